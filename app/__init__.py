@@ -1,0 +1,29 @@
+"""Patient-grouped nested cross-validation with a GAN in every fold."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from outerfold.client import Client
+    from outerfold.local import run
+    from outerfold.scheduler.results import Results
+    from outerfold.scheduler.spec import Spec
+    from outerfold.shared.errors import InputError, OuterfoldError
+
+__all__ = ["Client", "InputError", "OuterfoldError", "Results", "Spec", "run"]
+
+# Imported on first use, so that the command line and the slots start quickly.
+_MODULES = {
+    "Client": "client",
+    "InputError": "shared.errors",
+    "OuterfoldError": "shared.errors",
+    "Results": "scheduler.results",
+    "Spec": "scheduler.spec",
+    "run": "local",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'outerfold' has no attribute '{name}'")
+    return getattr(import_module(f"outerfold.{_MODULES[name]}"), name)

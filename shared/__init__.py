@@ -1,0 +1,1 @@
+"""Cohort, readers, artifact store, task messages and errors."""

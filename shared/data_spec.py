@@ -1,0 +1,99 @@
+"""The `data` section of a spec: which files hold the cohort, and what their columns mean."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from outerfold.shared.cohort import COVARIATES
+from outerfold.shared.table import folded
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float | np.generic) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, populate_by_name=True)
+
+
+class OtherCohort(Section):
+    """A file with the same columns, or the rows whose `column` holds `value`."""
+
+    file: str | None = None
+    column: Text | None = None
+    value: Texts = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"file": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if bool(self.file) == bool(self.column) or bool(self.column) != bool(self.value):
+            raise ValueError("Give a file, or {column: NAME, value: VALUE}")
+        return self
+
+
+class DataSpec(Section):
+    file: str | None = None
+    blocks: dict[str, str] = Field(default_factory=dict)
+    simulate: Any = None
+    label: Text = Field(description="Name the column that holds the diagnosis.")
+    positive: Texts = Field(min_length=1, description="Give the label of the class to detect.")
+    negative: Texts = ()
+    patient: Text = Field(
+        description='Name the column of patient ids, or write "none" if every row is another patient.'
+    )
+    labels: str | None = None
+    sample: Text | None = None
+    group: Text | None = None
+    covariates: Texts = ()
+    external: OtherCohort | None = None
+    auxiliary: OtherCohort | None = None
+    axis: Literal["headers", "none"] = "headers"
+    ignore: Texts = ()
+    missing: Texts = ()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if bool(self.file) + bool(self.blocks) + bool(self.simulate) != 1:
+            raise ValueError("Give exactly one of file, blocks and simulate")
+        if (self.labels or len(self.blocks) > 1) and not self.join_key:
+            raise ValueError('Set "sample" to the column of ids that joins the files')
+        if unusable := [name for name in self.blocks if "." in name or name == COVARIATES]:
+            raise ValueError(f'A block cannot be named "{unusable[0]}": no dots, and not "{COVARIATES}"')
+        if len(self.blocks) > 1 and any(other.file for other in self.others.values()):
+            raise ValueError("With several blocks, give external and auxiliary as {column: NAME, value: VALUE}")
+        if folded(self.label) in map(folded, [self.patient, *self.covariates]):
+            raise ValueError(f'"{self.label}" is the label, so it cannot also be the patient or a covariate')
+        return self
+
+    @property
+    def patient_column(self) -> str | None:
+        return self.sample if folded(self.patient) == "none" else self.patient
+
+    @property
+    def join_key(self) -> str | None:
+        return self.sample or self.patient_column
+
+    @property
+    def others(self) -> dict[str, OtherCohort]:
+        return {key: other for key in ("external", "auxiliary") if (other := getattr(self, key))}
+
+    @property
+    def role_columns(self) -> dict[str, str]:
+        """Each column that has a role, with the key that names it."""
+        named = {key: [getattr(self, key)] for key in ("label", "sample", "group")}
+        named |= {"patient": [self.patient_column], "covariates": list(self.covariates)}
+        named |= {key: [other.column] for key, other in self.others.items()}
+        return {column: f"data.{key}" for key, columns in named.items() for column in columns if column}

@@ -1,0 +1,40 @@
+"""Calls to a server's API, with its errors turned back into ours."""
+
+from typing import Any
+
+import httpx
+
+from outerfold.shared.errors import InputError, OuterfoldError, UnavailableError
+
+
+class Connection:
+    def __init__(self, url: str, token: str, timeout: float) -> None:
+        self.url = url.rstrip("/")
+        if not self.url.startswith(("http://", "https://")):
+            raise InputError(f'The server\'s address must start with http:// or https://, and is "{url}".')
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("A token holds only printable ASCII characters. Copy it again.")
+        try:
+            self._http = httpx.Client(
+                base_url=f"{self.url}/api/v1/", headers={"Authorization": f"Bearer {token.strip()}"}, timeout=timeout
+            )
+        except httpx.InvalidURL as error:
+            raise InputError(f'"{url}" is not an address: {error}.') from None
+
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        try:
+            response = self._http.request(method, path, **options)
+        except httpx.TransportError as error:
+            raise UnavailableError(f"Cannot reach the server at {self.url}: {error}.") from None
+        if response.is_success:
+            return response
+        try:
+            message = response.json()["error"]
+        except (ValueError, KeyError, TypeError):
+            message = f"{self.url} answered {response.status_code} {response.reason_phrase}."
+        if response.status_code in (502, 503, 504):
+            raise UnavailableError(message)
+        raise (InputError if response.is_client_error else OuterfoldError)(message)
+
+    def close(self) -> None:
+        self._http.close()

@@ -1,0 +1,37 @@
+"""Ids and labels as people type them: letter case and stray spaces make no difference."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from outerfold.shared.errors import listed
+from outerfold.shared.table import folded
+
+
+def folded_label(text: str) -> str:
+    """Labels, unlike ids, are equal when they are the same number: 1 and 1.0."""
+    try:
+        return repr(float(text.replace(",", ".")))
+    except ValueError:
+        return folded(text)
+
+
+def merge_spellings(
+    texts: np.ndarray, noun: str, notes: list[str], fold: Callable[[str], str] = folded
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each text's code, in the sorted order of the names, and one spelling for each code."""
+    spellings = defaultdict(set)
+    for text in set(texts.tolist()):
+        spellings[fold(text)].add(text)
+    names = sorted(spellings)
+    if merged := [" = ".join(f'"{s}"' for s in sorted(spellings[n])) for n in names if len(spellings[n]) > 1]:
+        notes.append(f"These {noun} differ only in spelling and were merged: {listed(merged, 5)}.")
+    code = {spelling: i for i, name in enumerate(names) for spelling in spellings[name]}
+    shown = [min(spelling.strip() for spelling in spellings[name]) for name in names]
+    return np.array([code[text] for text in texts.tolist()], dtype=np.int64), np.array(shown, dtype=str)
+
+
+def is_among(texts: np.ndarray, wanted: tuple[str, ...]) -> np.ndarray:
+    forms = {folded_label(text) for text in wanted}
+    return np.array([folded_label(text) in forms for text in texts.tolist()], dtype=bool)

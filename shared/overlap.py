@@ -1,0 +1,62 @@
+"""Finding one patient on both sides of a test, by id or by values."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from outerfold.shared.cohort import Cohort, Role
+from outerfold.shared.errors import InputError, counted, listed, quoted
+
+# With fewer features, two patients can share all their values by chance.
+FEWEST_COLUMNS = 10
+
+
+def refuse_shared_patients(cohort: Cohort) -> None:
+    data = cohort.measurements
+    scored = data.role != Role.CONTROL
+    for role in (Role.EXTERNAL, Role.AUXILIARY):
+        inside, outside = data.role == role, scored & (data.role != role)
+        if not inside.any():
+            continue
+        place, remedy = f"data.{role.name.lower()}", "A patient may belong to one cohort only."
+        for codes, noun in ((data.patient, "is also"), (data.group, "has a group that is also")):
+            if len(ids := np.unique(cohort.patient_id[inside & np.isin(codes, codes[outside])])):
+                raise InputError(
+                    f'{place}: patient "{ids[0]}" {noun} in another cohort ({counted(len(ids), "patient")} in all: '
+                    f"{quoted(ids, 5)}). {remedy}"
+                )
+        if pairs := [(a, b) for a, b in _twins(cohort) if inside[a] != inside[b] and scored[a] and scored[b]]:
+            raise InputError(f"{place}: these patients have the same values: {_name(cohort, pairs)}. {remedy}")
+
+
+def note_twins(cohort: Cohort) -> list[str]:
+    if not (pairs := _twins(cohort)):
+        return []
+    return [
+        f"Different patients have the same values: {_name(cohort, pairs)}. If they are one person, give them "
+        "one id: otherwise the AUC is too high."
+    ]
+
+
+def _name(cohort: Cohort, pairs: list[tuple[int, int]]) -> str:
+    return listed(dict.fromkeys(f'"{cohort.patient_id[a]}" and "{cohort.patient_id[b]}"' for a, b in pairs), 3)
+
+
+def _twins(cohort: Cohort) -> list[tuple[int, int]]:
+    """Pairs of rows from different groups whose values, or whose patients' means, agree up to rounding."""
+    data = cohort.measurements
+    X = np.nan_to_num(data.X) if np.isnan(data.X).any() else data.X
+    spread = np.ptp(X, axis=0)
+    if np.count_nonzero(spread) < FEWEST_COLUMNS:
+        return []
+    directions = np.random.default_rng(0).normal(size=(X.shape[1], 8))
+    points = X @ (directions / np.where(spread > 0, spread, np.inf)[:, None])
+    _, first, index, counts = np.unique(data.unit, return_index=True, return_inverse=True, return_counts=True)
+    means = np.column_stack([np.bincount(index, column) / counts for column in points.T])
+    rows = np.concatenate([np.arange(len(X)), first[counts > 1]])
+    points = np.vstack([points, means[counts > 1]])
+    typical = np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1))
+    # A few neighbours each keep this linear even when thousands of rows are the same.
+    distance, nearest = KDTree(points).query(points, k=4, distance_upper_bound=1e-4 * typical + 1e-300)
+    a, b = rows[np.nonzero(np.isfinite(distance))[0]], rows[nearest[np.isfinite(distance)]]
+    apart = data.group[a] != data.group[b]
+    return sorted({(min(pair), max(pair)) for pair in zip(a[apart].tolist(), b[apart].tolist(), strict=True)})
