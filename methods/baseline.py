@@ -1,0 +1,47 @@
+"""Baseline correction."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy.linalg import solveh_banded
+
+from outerfold.methods.base import Transformer
+from outerfold.methods.savgol import segments
+
+
+class ALS(Transformer):
+    """Subtract Eilers and Boelens's asymmetric least squares baseline, from each stretch between gaps."""
+
+    name = "als"
+    learns = False
+
+    smoothness: Annotated[float, Field(gt=0, le=1e12, description="λ, the penalty on curvature.")] = 5e7
+    asymmetry: Annotated[float, Field(gt=0, lt=1, description="p, the weight of points above the baseline.")] = 1e-3
+    iterations: Annotated[int, Field(ge=1, le=1000, description="Fits, each with new weights.")] = 10
+
+    def _apply(self, X: np.ndarray) -> np.ndarray:
+        corrected = np.zeros_like(X)
+        for part in [slice(0, X.shape[1])] if self.axis_out_ is None else segments(self.axis_out_):
+            if (length := part.stop - part.start) > 2:
+                penalty = self.smoothness * _curvature_bands(length)
+                corrected[:, part] = [row - self._baseline(row, penalty) for row in X[:, part]]
+        return corrected
+
+    def _baseline(self, row: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+        weights = np.ones(len(row))
+        for _ in range(self.iterations):
+            bands = penalty.copy(order="F")
+            bands[0] += weights
+            baseline = solveh_banded(bands, weights * row, lower=True, overwrite_ab=True, check_finite=False)
+            weights, previous = np.where(row > baseline, self.asymmetry, 1 - self.asymmetry), weights
+            if np.array_equal(weights, previous):
+                break
+        return baseline
+
+
+def _curvature_bands(length: int) -> np.ndarray:
+    """The lower bands of DᵀD, for the second-difference matrix D."""
+    bands, ones = np.zeros((3, length), order="F"), np.ones(length - 2)
+    bands[0], bands[1, :-1], bands[2, :-2] = np.convolve(ones, [1, 4, 1]), np.convolve(ones, [-2, -2]), ones
+    return bands

@@ -1,0 +1,149 @@
+"""The networks as estimators: the FTIR paper's CNN, and the same without its convolutions."""
+
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+from scipy.special import expit
+
+from outerfold.methods.base import Classifier, Device, class_codes, two_classes
+from outerfold.methods.scale import column_spread
+from outerfold.shared.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+
+class FNNClassifier(Classifier):
+    """A feed-forward network of dense ReLU layers, trained by RMSprop."""
+
+    name = "fnn"
+    suits: ClassVar[Device] = "either"
+    stops_early = True
+
+    dense: Annotated[
+        tuple[Annotated[int, Field(ge=1, le=16_384)], ...], Field(description="Units in each dense layer.")
+    ] = (64, 32)
+    dropout: Annotated[
+        tuple[Annotated[float, Field(ge=0, lt=1)], ...], Field(description="Dropout after each dense layer.")
+    ] = (0.1, 0.2)
+    scaling: Annotated[
+        Literal["common", "pareto", "column"],
+        Field(description="How centred columns are scaled: all alike, by the root of their sd, or by their sd."),
+    ] = "pareto"
+    learning_rate: Annotated[float, Field(gt=0, description="RMSprop's step size.")] = 1e-3
+    batch_size: Annotated[int, Field(ge=1, description="The most rows in a batch.")] = 32
+    max_epochs: Annotated[int, Field(ge=1, description="The most passes over the training rows.")] = 100
+    min_epochs: Annotated[int, Field(ge=1, description="The first epoch that early stopping may keep.")] = 5
+    patience: Annotated[
+        int, Field(ge=1, description="Epochs without a higher AUC on the stopping set before training ends.")
+    ] = 10
+    stop_on: Annotated[
+        tuple[Literal["fold", "auxiliary"], ...],
+        Field(min_length=1, description="A study's stopping set: the inner fold, the auxiliary cohort, or both."),
+    ] = ("fold",)
+    device: str = "cpu"
+    random_state: int | None = None
+
+    def fit(self, X: ArrayLike, y: ArrayLike, stopping: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
+        """Without a `stopping` set of real, held-out rows, training lasts exactly `max_epochs`."""
+        import torch
+
+        from outerfold.methods import cnn_training, torch_runtime
+
+        X = self._start_fit(X)
+        self.classes_, codes = two_classes(y, len(X))
+        self.mean_, self.scale_ = X.mean(axis=0), self._scale(column_spread(X))
+        device = torch_runtime.find_device(self.device)
+        held_out = None
+        if stopping is not None:
+            rows, labels = self._like_training(stopping[0]), class_codes(self.classes_, stopping[1])
+            two_classes(labels, len(rows))
+            held_out = self._input(rows), torch.tensor(labels, device=device)
+        with torch_runtime.seeded(self.random_state, device):
+            self.network_ = self._network(X.shape[1]).to(device)
+            self.losses_ = cnn_training.train(
+                self.network_,
+                (self._input(X), torch.tensor(codes, device=device)),
+                held_out,
+                epochs=self.max_epochs,
+                min_epochs=self.min_epochs,
+                patience=self.patience,
+                batch_size=self.batch_size,
+                learning_rate=self.learning_rate,
+            )
+        self.n_epochs_ = len(self.losses_["training"])
+        return self
+
+    def check(self, rows: int, columns: int) -> None:
+        if len(self.dense) != len(self.dropout):
+            raise InputError(
+                f"dense has {len(self.dense)} layers and dropout has {len(self.dropout)} rates. Give one rate each."
+            )
+
+    def seconds(self, rows: int, columns: int) -> float:
+        epochs = min(self.max_epochs, self.min_epochs + 1.5 * self.patience)
+        return epochs * rows * (6e-4 / self.batch_size + columns * self._seconds_per_value())
+
+    def _seconds_per_value(self) -> float:
+        return 8e-9
+
+    def _network(self, columns: int) -> "nn.Module":
+        from outerfold.methods.cnn_network import build_network
+
+        return build_network([], columns, self.dense, self.dropout)
+
+    def _risk(self, X: np.ndarray) -> np.ndarray:
+        from outerfold.methods.cnn_training import logits
+
+        # In double precision, so that confident rows keep their order.
+        by_class = logits(self.network_, self._input(X)).cpu().double().numpy()
+        return expit(by_class[:, 1] - by_class[:, 0])
+
+    def _scale(self, spread: np.ndarray) -> np.ndarray:
+        """Divisors that leave the table with an overall variance of one."""
+        if not spread.any():
+            return np.ones_like(spread)
+        scale = np.where(spread > 0, spread, spread.max()) ** {"common": 0, "pareto": 0.5, "column": 1}[self.scaling]
+        return scale * np.sqrt(np.mean((spread / scale) ** 2))
+
+    def _input(self, X: np.ndarray) -> "Tensor":
+        from outerfold.methods.torch_runtime import as_tensor, find_device
+
+        scaled = X - self.mean_
+        scaled /= self.scale_
+        return as_tensor(scaled[:, None, :], find_device(self.device))
+
+
+class CNNClassifier(FNNClassifier):
+    """Blocks of convolution, ReLU, batch norm and pooling, then dense layers; trained by RMSprop."""
+
+    name = "cnn"
+
+    filters: Annotated[int, Field(ge=1, le=512, description="Filters in each block.")] = 10
+    kernel_size: Annotated[int, Field(ge=1, le=101, description="Width of each filter, in points.")] = 5
+    conv_blocks: Annotated[int, Field(ge=1, le=10, description="Convolution blocks.")] = 2
+
+    def check(self, rows: int, columns: int) -> None:
+        super().check(rows, columns)
+        if self._pooled_length(columns) < 1:
+            needed = 2**self.conv_blocks * self.kernel_size - self.kernel_size + 1
+            raise InputError(
+                f"{self.conv_blocks} blocks with kernel_size {self.kernel_size} need {needed} columns, and there "
+                f"are {columns}. Lower conv_blocks or kernel_size, or use fnn."
+            )
+
+    def _seconds_per_value(self) -> float:
+        return 3e-9 * self.filters
+
+    def _network(self, columns: int) -> "nn.Module":
+        from outerfold.methods.cnn_network import ConvBlock, build_network
+
+        blocks = [ConvBlock(self.filters if i else 1, self.filters, self.kernel_size) for i in range(self.conv_blocks)]
+        return build_network(blocks, self.filters * self._pooled_length(columns), self.dense, self.dropout)
+
+    def _pooled_length(self, length: int) -> int:
+        for _ in range(self.conv_blocks):
+            length = (length - self.kernel_size + 1) // 2
+        return length

@@ -1,0 +1,79 @@
+"""The training loop of the CNN and the dense network."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from outerfold.methods.cnn_network import rmsprop
+from outerfold.methods.torch_runtime import weights_of
+from outerfold.shared.errors import DivergedError
+from outerfold.shared.metrics import auc
+
+Labelled = tuple[Tensor, Tensor]
+INFERENCE_BATCH = 64
+
+
+def train(
+    network: nn.Module,
+    training: Labelled,
+    stopping: Labelled | None,
+    *,
+    epochs: int,
+    min_epochs: int,
+    patience: int,
+    batch_size: int,
+    learning_rate: float,
+) -> dict[str, np.ndarray]:
+    """Train, keep the epoch with the best AUC on `stopping`, and return the losses by epoch.
+
+    The AUC decides, and the loss only breaks ties: once synthetic rows make an epoch long, a network
+    is overconfident from its first epoch on, so its loss rises while its ranking still improves.
+    """
+    x, y = training
+    optimiser = rmsprop(network, learning_rate, x.device)
+    losses: dict[str, list[float]] = {"training": [], "stopping": []}
+    best, best_merit, last_gain = None, (-1.0, 0.0), 0
+    for epoch in range(1, epochs + 1):
+        network.train()
+        total = x.new_zeros(())
+        # Batches of even size: a last batch of one row would take a full step on noise.
+        for batch in torch.randperm(len(x)).to(x.device).tensor_split(math.ceil(len(x) / batch_size)):
+            optimiser.zero_grad()
+            loss = cross_entropy(network(x.index_select(0, batch)), y[batch])
+            loss.backward()
+            optimiser.step()
+            total += loss.detach() * len(batch)
+        losses["training"].append(_finite(total.item() / len(x), epoch))
+        if stopping is None:
+            continue
+        held_out_auc, held_out_loss = _judge(network, *stopping)
+        losses["stopping"].append(_finite(held_out_loss, epoch))
+        if epoch >= min(min_epochs, epochs) and (merit := (held_out_auc, -held_out_loss)) > best_merit:
+            last_gain = epoch if held_out_auc > best_merit[0] else last_gain
+            best, best_merit = weights_of(network), merit
+        if best and epoch - last_gain >= patience:
+            break
+    if best:
+        network.load_state_dict(best)
+    return {name: np.array(values) for name, values in losses.items()}
+
+
+def _judge(network: nn.Module, x: Tensor, y: Tensor) -> tuple[float, float]:
+    by_class = logits(network, x)
+    margins = (by_class[:, 1] - by_class[:, 0]).cpu().numpy()
+    return auc(y.cpu().numpy(), margins), cross_entropy(by_class, y).item()
+
+
+@torch.no_grad()
+def logits(network: nn.Module, x: Tensor) -> Tensor:
+    network.eval()
+    return torch.cat([network(batch) for batch in x.split(INFERENCE_BATCH)])
+
+
+def _finite(loss: float, epoch: int) -> float:
+    if not math.isfinite(loss):
+        raise DivergedError(f"The network diverged: its loss was {loss} in epoch {epoch}. Lower learning_rate.")
+    return loss

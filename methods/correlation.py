@@ -1,0 +1,60 @@
+"""Feature selection by Pearson correlation."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from outerfold.methods.base import Selector, two_classes
+from outerfold.methods.scale import column_spread
+
+# Columns are compared this many at a time, so that 20,000 genes never need their whole matrix.
+CHUNK = 512
+
+
+class Correlation(Selector):
+    """Drop columns that repeat an earlier kept one, or keep those that follow the label. Signs do not count."""
+
+    name = "correlation"
+
+    against: Annotated[Literal["features", "label"], Field(description="What each column is correlated with.")] = (
+        "features"
+    )
+    threshold: Annotated[
+        Annotated[float, Field(gt=0, lt=1)] | None,
+        Field(description="The cut-off; null for 0.75 against features and 0.5 against the label."),
+    ] = None
+
+    def seconds(self, rows: int, columns: int) -> float:
+        return 5e-6 * columns + (2e-9 * columns**2 if self.against == "features" else 0)
+
+    def _learn(self, X: np.ndarray, y: ArrayLike | None) -> None:
+        unit = _unit_columns(X)
+        if self.against == "features":
+            self.kept_ = _without_repeats(unit.T, self.threshold or 0.75)
+        else:
+            strength = np.abs(_unit_columns(two_classes(y, len(X))[1][:, None].astype(float))[:, 0] @ unit)
+            # The strongest column always stays, so that a fold with a weak signal is scored, not lost.
+            count = np.count_nonzero(strength > (self.threshold or 0.5))
+            most = max(1, min(count, math.floor(X.shape[1] - math.log(X.shape[1]))))
+            self.kept_ = np.isin(np.arange(X.shape[1]), np.argsort(-strength, kind="stable")[:most])
+
+
+def _unit_columns(X: np.ndarray) -> np.ndarray:
+    spread = column_spread(X)
+    return (X - X.mean(axis=0)) / np.where(spread > 0, spread * math.sqrt(len(X)), np.inf)
+
+
+def _without_repeats(columns: np.ndarray, threshold: float) -> np.ndarray:
+    kept = np.count_nonzero(columns, axis=1) > 0
+    kept[0] |= not kept.any()
+    for start in range(0, len(columns), CHUNK):
+        chunk, alive = columns[start : start + CHUNK], kept[start : start + CHUNK]
+        alive &= ~(np.abs(chunk @ columns[:start][kept[:start]].T) > threshold).any(axis=1)
+        distinct = np.abs(chunk @ chunk.T) <= threshold
+        for i in np.flatnonzero(alive):
+            if alive[i]:
+                alive[i + 1 :] &= distinct[i, i + 1 :]
+    return kept

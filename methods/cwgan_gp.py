@@ -1,0 +1,104 @@
+"""The FTIR paper's GAN, with its stopping rule and smoothing."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from outerfold.methods.base import Device, checked_axis
+from outerfold.methods.gan import GAN, BatchSize, CriticSteps, Layers, LearningRate, Penalty
+from outerfold.methods.gan_design import GANDesign
+from outerfold.methods.savgol import OddWindow, segments, smoothing_matrix
+from outerfold.methods.scale import column_spread
+
+if TYPE_CHECKING:
+    from outerfold.methods.gan_training import Trainer
+
+
+class CWGANGP(GAN):
+    """The FTIR paper's conditional WGAN-GP on whole spectra. It takes hours on a CPU."""
+
+    name = "cwgan_gp"
+    suits: ClassVar[Device] = "gpu"
+    sampling_parameters = ("n", "smooth")
+
+    generator: Annotated[Layers, Field(description="The generator's hidden layers.")] = (256, 512, 1024)
+    critic: Annotated[Layers, Field(description="The critic's hidden layers.")] = (2048, 1024, 512)
+    max_epochs: Annotated[int, Field(ge=1, description="The most epochs, of one update per batch each.")] = 6000
+    patience: Annotated[
+        int, Field(ge=1, description="Epochs without less noise in the output before training ends.")
+    ] = 600
+    noise_range: Annotated[
+        tuple[float, float], Field(description="Where noise is measured; everywhere if the axis lacks it.")
+    ] = (3000.0, 3500.0)
+    smooth: Annotated[
+        OddWindow | None, Field(description="Savitzky–Golay window for generated spectra; null for none.")
+    ] = 21
+    critic_steps: CriticSteps = 5
+    batch_size: BatchSize = 64
+    learning_rate: LearningRate = 1e-4
+    penalty: Penalty = 10.0
+    axis: ArrayLike | None = None
+
+    def design(self, rows: int) -> GANDesign:
+        return GANDesign(
+            latent=100,
+            generator=self.generator,
+            critic=self.critic,
+            steps=self.max_epochs * math.ceil(rows / self.batch_size),
+            critic_steps=self.critic_steps,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            betas=(0.0, 0.9),
+            penalty=self.penalty,
+            normalised=True,
+            dropout=0.3,
+        )
+
+    def _encode(self, X: np.ndarray, y: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        mean, scale = X.mean(axis=0), np.sqrt(np.mean(column_spread(X) ** 2, keepdims=True))
+        return {"mean": mean, "scale": scale}, (X - mean) / np.where(scale > 0, scale, 1)
+
+    def _decode(self, generated: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        axis = checked_axis(self.axis, generated.shape[1])
+        # Only the departure from the mean is smoothed: blunted peaks would give synthetic rows away.
+        if self.smooth and axis is not None:
+            generated = generated @ smoothing_matrix(axis, self.smooth, order=2, derivative=0)
+        return self.space_["mean"] + self.space_["scale"] * generated
+
+    def _train(self, trainer: "Trainer", encoded: np.ndarray) -> int:
+        """Keep the epoch whose roughness is nearest to that of the real spectra."""
+        from outerfold.methods.torch_runtime import weights_of
+
+        centres = self._noise_columns(encoded.shape[1])
+        target, codes = _roughness(encoded, centres), np.arange(64) % 2
+        epoch_steps = trainer.design.steps // self.max_epochs
+        least, best, best_step, step = math.inf, {}, 0, 0
+        for step in trainer.run():
+            if step % epoch_steps:
+                continue
+            excess = abs(_roughness(self._generate(codes, np.random.default_rng(0)), centres) - target)
+            if excess <= least:
+                least, best, best_step = excess, weights_of(self.generator_), step
+            elif step - best_step >= self.patience * epoch_steps:
+                break
+        self.generator_.load_state_dict(best)
+        self.best_epoch_ = best_step // epoch_steps
+        return step
+
+    def _noise_columns(self, columns: int) -> np.ndarray:
+        """Columns in `noise_range` that have a neighbour on each side."""
+        axis = checked_axis(self.axis, columns)
+        if axis is None:
+            return np.arange(1, columns - 1)
+        inner = np.concatenate([np.arange(part.start + 1, part.stop - 1) for part in segments(axis)])
+        inside = inner[(axis[inner] >= min(self.noise_range)) & (axis[inner] <= max(self.noise_range))]
+        return inside if len(inside) else inner
+
+
+def _roughness(rows: np.ndarray, centres: np.ndarray) -> float:
+    """The mean height of a point above or below the line between its neighbours."""
+    heights = np.abs(rows[:, centres] - (rows[:, centres - 1] + rows[:, centres + 1]) / 2)
+    return float(heights.mean()) if heights.size else 0.0

@@ -1,0 +1,143 @@
+"""What all GANs share as estimators, and the default one. They differ in design and in the space they learn in."""
+
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from outerfold.methods.base import Augmenter, Device
+from outerfold.methods.gan_design import GANDesign
+from outerfold.methods.score_space import ScoreSpace
+from outerfold.shared.errors import DivergedError
+
+if TYPE_CHECKING:
+    from outerfold.methods.gan_training import Trainer
+
+BatchSize = Annotated[int, Field(ge=2, description="Rows in a batch, drawn with replacement.")]
+CriticSteps = Annotated[int, Field(ge=1, description="Critic updates for each generator update.")]
+LearningRate = Annotated[float, Field(gt=0, description="Adam's step size.")]
+Penalty = Annotated[float, Field(gt=0, description="Weight of the gradient penalty.")]
+Layers = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+
+
+class GAN(Augmenter):
+    """`space_` holds the arrays that lead from the generator's output back to rows."""
+
+    trains_apart = True
+
+    device: str = "cpu"
+
+    def _learn(self, X: np.ndarray, y: np.ndarray, patients: np.ndarray) -> None:
+        from outerfold.methods import gan_training, torch_runtime
+
+        self.space_, encoded = self._encode(X, y)
+        device = torch_runtime.find_device(self.device)
+        with torch_runtime.seeded(self.random_state, device):
+            trainer = gan_training.Trainer(self.design(len(X)), torch_runtime.as_tensor(encoded, device), y)
+            self.generator_ = trainer.generator
+            steps = self._train(trainer, encoded)
+        self.generator_.cpu()
+        self.losses_ = {"critic": trainer.distances[:steps].cpu().numpy()}
+        self._sample(np.array([0, 1]), np.random.default_rng(0))  # raises if training diverged
+
+    def design(self, rows: int) -> GANDesign:
+        raise NotImplementedError
+
+    def seconds(self, rows: int, columns: int) -> float:
+        return self.design(rows).seconds(columns)
+
+    def state(self) -> dict[str, np.ndarray]:
+        weights = {f"generator.{name}": value.numpy() for name, value in self.generator_.state_dict().items()}
+        return {"classes": self.classes_, **weights, **{f"space.{k}": v for k, v in self.space_.items()}}
+
+    def restore(self, state: dict[str, np.ndarray]) -> Self:
+        import torch
+
+        from outerfold.methods.gan_networks import build_generator
+
+        def part(prefix: str) -> dict[str, np.ndarray]:
+            return {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
+
+        self.classes_, self.space_ = state["classes"], part("space.")
+        weights = {name: torch.tensor(value) for name, value in part("generator.").items()}
+        last_layer = max(int(name.partition(".")[0]) for name in weights)
+        with torch.random.fork_rng([]):
+            self.generator_ = build_generator(self.design(1), len(weights[f"{last_layer}.bias"]))
+        self.generator_.load_state_dict(weights)
+        self._start_stream()
+        return self
+
+    def _encode(self, X: np.ndarray, y: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        raise NotImplementedError
+
+    def _decode(self, generated: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        raise NotImplementedError
+
+    def _train(self, trainer: "Trainer", encoded: np.ndarray) -> int:
+        """Run the trainer, and return the number of steps taken."""
+        return max(trainer.run())
+
+    def _generate(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        from outerfold.methods.gan_training import generate
+
+        generated = generate(self.generator_, rng.standard_normal((len(codes), self.design(1).latent)), codes)
+        # Training data has a variance of one here, so anything this large is no longer a spectrum.
+        if not (np.abs(generated) < 1e4).all():
+            raise DivergedError(
+                f"{self.name} diverged: its output is not finite, or far outside the data. Lower learning_rate."
+            )
+        return generated
+
+    def _sample(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self._decode(self._generate(codes, rng), codes, rng)
+
+
+class WGAN(GAN):
+    """A conditional WGAN-GP on the training rows' leading PCA scores. The residual returns as noise."""
+
+    name = "wgan"
+    suits: ClassVar[Device] = "either"
+
+    components: Annotated[int, Field(ge=1, description="The most PCA scores to model.")] = 48
+    hidden: Annotated[Layers, Field(description="Units in each hidden layer of both networks.")] = (128, 128)
+    steps: Annotated[int, Field(ge=1, description="Generator updates.")] = 500
+    critic_steps: CriticSteps = 3
+    batch_size: BatchSize = 128
+    learning_rate: LearningRate = 1e-3
+    penalty: Penalty = 10.0
+
+    def design(self, rows: int) -> GANDesign:
+        return GANDesign(
+            latent=self.components,
+            generator=self.hidden,
+            critic=self.hidden,
+            steps=self.steps,
+            critic_steps=self.critic_steps,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            betas=(0.5, 0.9),
+            penalty=self.penalty,
+            averaging=0.98,
+        )
+
+    def seconds(self, rows: int, columns: int) -> float:
+        return self.design(rows).seconds(self.components) + ScoreSpace.seconds(rows, columns)
+
+    def _encode(self, X: np.ndarray, y: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        space, scores = ScoreSpace.learn(X, self.components)
+        centres = np.array([scores[y == code].mean(axis=0) for code in (0, 1)])
+        return {**vars(space), "centres": centres}, scores - centres[y]
+
+    def _decode(self, generated: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        space = ScoreSpace(**{name: array for name, array in self.space_.items() if name != "centres"})
+        return space.rows(generated + self.space_["centres"][codes], rng)
+
+    def _learn(self, X: np.ndarray, y: np.ndarray, patients: np.ndarray) -> None:
+        """The generator learns the spread around each class's mean, and the means are put back exactly.
+
+        A generator's mean drifts by an amount that rivals a small class difference, and a classifier
+        would learn that drift as signal.
+        """
+        super()._learn(X, y, patients)
+        for code, centre in enumerate(self.space_["centres"]):
+            centre -= self._generate(np.full(5000, code), np.random.default_rng(0)).mean(axis=0)
