@@ -1,0 +1,1 @@
+"""Spec, splits, task graph, state, dispatch, statistics and report."""

@@ -1,0 +1,100 @@
+"""Handing ready tasks to the pools: one message for each free slot, shared fairly among experiments."""
+
+from collections import Counter
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import Protocol
+
+from outerfold.scheduler import task_table
+from outerfold.scheduler.database import Database
+from outerfold.scheduler.leases import Leases
+from outerfold.shared.messages import Coordinator, Pool
+from outerfold.shared.store import Store
+
+BATCH_SECONDS, MOST_IN_BATCH = 2.0, 64
+RESEND_SECONDS = 5.0
+
+
+class Transport(Protocol):
+    """Carries task keys to workers. It may lose or repeat them, and `send` and `queued` may raise UnavailableError."""
+
+    # The only pools that can ever have a worker, or None if any may join.
+    pools: list[Pool] | None
+
+    def start(self, coordinator: Coordinator, store: Store) -> None: ...
+
+    def send(self, pool: Pool, keys: list[str]) -> None: ...
+
+    def queued(self, pool: Pool) -> int: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Sent:
+    pool: Pool
+    experiment: str
+    keys: list[str]
+    when: float
+
+
+def routes_for(pool: Pool, live: Counter[Pool]) -> list[str]:
+    other: Pool = "gpu" if pool == "cpu" else "cpu"
+    return [pool, f"{pool}_first", "any", *([] if live[other] else [f"{other}_first"])]
+
+
+class Dispatcher:
+    def __init__(self, database: Database, leases: Leases, transport: Transport) -> None:
+        self._database, self._leases, self._transport = database, leases, transport
+        self._unclaimed: list[_Sent] = []
+        self._last_served: dict[str, float] = {}
+
+    def dispatch(self, experiments: list[str]) -> None:
+        self._forget_lost()
+        while message := self._next_message(experiments):
+            self._transport.send(message.pool, message.keys)
+            self._unclaimed.append(message)
+            self._last_served[message.experiment] = message.when
+
+    def _forget_lost(self) -> None:
+        """A message is lost if its pool has gone, or if it stays unclaimed while its queue is empty."""
+        live, oldest = self._leases.slots(), self._leases.clock() - RESEND_SECONDS
+        self._unclaimed = [
+            sent
+            for sent in self._unclaimed
+            if live[sent.pool] and (sent.when > oldest or self._transport.queued(sent.pool))
+        ]
+
+    def _next_message(self, experiments: list[str]) -> _Sent | None:
+        with self._database.transaction() as db:
+            self._unclaimed = [sent for sent in self._unclaimed if task_table.awaits_claim(db, sent.keys[0])]
+            free = self._leases.free_slots() - Counter(sent.pool for sent in self._unclaimed)
+            if not free:
+                return None
+            share = self._leases.slots_by_experiment() + Counter(sent.experiment for sent in self._unclaimed)
+            for experiment in sorted(experiments, key=lambda name: (share[name], self._last_served.get(name, 0))):
+                for pool in sorted(free):
+                    if keys := self._batch(db, experiment, pool):
+                        return _Sent(pool, experiment, keys, self._leases.clock())
+        return None
+
+    def _batch(self, db: Connection, experiment: str, pool: Pool) -> list[str]:
+        """The next task, with those after it while they are known to be brief."""
+        live, pace = self._leases.slots(), self._leases.pace
+        sent = {key for message in self._unclaimed for key in message.keys}
+        routes = routes_for(pool, live)
+        found = (row for route in routes for row in task_table.ready(db, experiment, route, len(sent) + MOST_IN_BATCH))
+        # A GPU takes the work that only it does well first.
+        rows = sorted(
+            (row for row in found if row["key"] not in sent),
+            key=lambda row: (pool == "gpu" and not row["route"].startswith("gpu"), row["position"]),
+        )
+        keys: list[str] = []
+        seconds = 0.0
+        # Near the end batches shrink, so that no slot sits idle beside a long one.
+        for row in rows[: min(MOST_IN_BATCH, max(1, len(rows) // (2 * live[pool])))]:
+            seconds += pace.seconds(row["family"], row["estimate"]) if pace.is_known(row["family"]) else BATCH_SECONDS
+            if keys and seconds > BATCH_SECONDS:
+                break
+            keys.append(row["key"])
+        return keys

@@ -1,0 +1,68 @@
+"""The files of the output folder."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outerfold.scheduler.report import render_report
+from outerfold.scheduler.results import as_spreadsheet_text
+from outerfold.scheduler.scoreboard import Scoreboard
+from outerfold.scheduler.spec_text import dump_yaml
+from outerfold.scheduler.study import Study
+
+SPEC_HEADER = "# Written by Outerfold, with every default filled in. Running it repeats the study.\n"
+
+
+def output_files(board: Scoreboard, errors: dict[str, str], tasks: dict[str, int]) -> dict[str, bytes]:
+    summary: dict[str, Any] = board.summary(errors) | {"tasks": tasks}
+    spec = SPEC_HEADER + dump_yaml(board.study.spec.to_dict())
+    ids = np.array([as_spreadsheet_text(patient) for patient in board.study.cohorts[0].patient_id.tolist()], object)
+    texts = {
+        "predictions.csv": _predictions(board, ids).to_csv(index=False, lineterminator="\n"),
+        "splits.csv": _splits(board.study, ids).to_csv(index=False, lineterminator="\n"),
+        "spec.yaml": spec,
+        "report.html": render_report(board, summary, spec),
+        "results.json": json.dumps(summary, indent=1, ensure_ascii=False, allow_nan=False) + "\n",
+    }
+    return {name: text.encode() for name, text in texts.items()}
+
+
+def _predictions(board: Scoreboard, ids: np.ndarray) -> pd.DataFrame:
+    cohort, parts = board.study.cohorts[0], []
+    for name, arm in board.arms.items():
+        splits = sorted(arm.scores)
+        tests = [board.study.splits[split].test for split in splits]
+        rows = np.concatenate([*tests, np.empty(0, dtype=int)])
+        part = {
+            "arm": as_spreadsheet_text(name),
+            "split": np.repeat(np.array(splits, dtype=int), [len(test) for test in tests]),
+            "row": cohort.file_row[rows],
+            "patient": ids[rows],
+            "label": cohort.measurements.label[rows],
+            "score": np.concatenate([*(arm.scores[split] for split in splits), np.empty(0)]),
+        }
+        parts.append(pd.DataFrame(part).sort_values(["split", "row"]))
+    return pd.concat(parts)
+
+
+def _splits(study: Study, ids: np.ndarray) -> pd.DataFrame:
+    """One line for each patient in each split. A bootstrap's copies each get one."""
+    patient = study.cohorts[0].measurements.patient
+    is_first = np.isin(np.arange(len(patient)), np.unique(patient, return_index=True)[1])
+    index, rows, folds = [], [], []
+    for number, split in enumerate(study.splits):
+        both = np.concatenate([split.train, split.test])
+        rows.append(both[is_first[both]])
+        folds.append(np.concatenate([split.fold, np.full(len(split.test), -1)])[is_first[both]])
+        index.append(np.full(len(rows[-1]), number))
+    fold = pd.Series(np.concatenate(folds), dtype="Int64")
+    return pd.DataFrame(
+        {
+            "split": np.concatenate(index),
+            "patient": ids[np.concatenate(rows)],
+            "role": np.where(fold < 0, "test", "train"),
+            "inner_fold": fold.mask(fold < 0),
+        }
+    )

@@ -1,0 +1,92 @@
+"""A dry run of each arm up to its training, which finds what cannot work and what it will cost."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from outerfold.methods import pipeline as steps
+from outerfold.methods.base import as_table
+from outerfold.methods.registry import build, step_class
+from outerfold.scheduler.arms import Arm
+from outerfold.shared.cohort import Cohort, Columns, Role
+from outerfold.shared.errors import InputError, located
+from outerfold.shared.messages import Pipeline
+from outerfold.shared.split import Split
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Rough seconds for the parts of one fit."""
+
+    prepare: float
+    augment: float
+    model: float
+
+
+class Rehearsal:
+    """Uses the smallest training set. Nothing that it fits is kept."""
+
+    def __init__(self, cohorts: list[Cohort], splits: list[Split]) -> None:
+        self._cohorts = cohorts
+        self._split = min(splits, key=lambda split: len(split.train) - np.bincount(split.fold).max())
+        self._last_start: tuple[tuple[int, Pipeline], steps.Start] | None = None
+        self._upstreams: dict[tuple[int, bool, str], tuple[Columns, float, float]] = {}
+
+    def cost(self, arm: Arm, pipeline: Pipeline) -> Cost:
+        assert pipeline.model
+        folded = arm.is_network or len(arm.candidates) > 1
+        rows = self._split.training(int(np.bincount(self._split.fold).argmax()) if folded else None)
+        upstream = pipeline.but(model=None, augment=pipeline.augment and pipeline.augment.without("n"))
+        if (key := (arm.cohort, folded, upstream.model_dump_json())) not in self._upstreams:
+            self._upstreams[key] = self._run_upstream(arm.cohort, upstream, rows)
+        columns, prepare, augment = self._upstreams[key]
+        added = pipeline.augment.parameters["n"] if pipeline.augment else 0
+        if added is None:
+            added = len(self._cohorts[arm.cohort].measurements.rows(Role.AUXILIARY))
+        with located(pipeline.model.name):
+            shape = len(rows) + added, int(steps.choose_columns(columns, pipeline.model.blocks).sum())
+            model = build(pipeline.model)
+            model.check(*shape)
+        return Cost(prepare, augment, model.seconds(*shape))
+
+    def _run_upstream(self, cohort: int, pipeline: Pipeline, rows: np.ndarray) -> tuple[Columns, float, float]:
+        origin = self._start(cohort, pipeline)
+        began = time.perf_counter()
+        training = steps.prepare(origin, pipeline, rows, seed=0)
+        as_table(training.held_out(np.flatnonzero(origin.data.role != Role.CONTROL)))
+        prepare = time.perf_counter() - began
+        if not pipeline.augment:
+            return training.columns, prepare, 0.0
+        source = steps.augmenter_source(origin, pipeline, training)
+        augmenter = build(pipeline.augment)
+        with located(pipeline.augment.name):
+            if len(np.unique(source.labels)) < 2:
+                raise InputError("The rows that it would learn from hold one class, and it needs both.")
+            as_table(source.X)
+            augmenter.check(*source.X.shape)
+        if not step_class(pipeline.augment).trains_apart:
+            steps.fit_augmenter(pipeline.augment, source, seed=0, device="cpu")
+        return training.columns, prepare, augmenter.seconds(*source.X.shape)
+
+    def _start(self, cohort: int, pipeline: Pipeline) -> steps.Start:
+        key = cohort, steps.unlearned_part(pipeline)
+        if not self._last_start or self._last_start[0] != key:
+            _check_controls(self._cohorts[cohort], pipeline)
+            self._last_start = key, steps.start(self._cohorts[cohort].measurements, pipeline)
+        return self._last_start[1]
+
+
+def _check_controls(cohort: Cohort, pipeline: Pipeline) -> None:
+    """The step itself knows matched sets only by number, so it could not name the patient."""
+    data = cohort.measurements
+    for call in pipeline.steps:
+        if call.name == steps.MatchedControl.name:
+            with located(call.name):
+                values = data.X[:, steps.choose_columns(data.columns, call.blocks or pipeline.blocks)]
+            usable = (data.role == Role.CONTROL) & ~np.isnan(values).all(axis=1)
+            if len(alone := cohort.patient_id[(data.role != Role.CONTROL) & ~np.isin(data.group, data.group[usable])]):
+                raise InputError(
+                    f'matched_control: No "{call.parameters["control"]}" row is matched to patient "{alone[0]}". '
+                    "Add one, or remove that set."
+                )

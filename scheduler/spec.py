@@ -1,0 +1,185 @@
+"""The spec: checked, and with every default filled in."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from outerfold.methods.base import Stage
+from outerfold.methods.registry import find_step
+from outerfold.scheduler.choices import is_choice, parse_choice
+from outerfold.scheduler.splits import OUTER_FORMS, Outer
+from outerfold.scheduler.validation_errors import validated
+from outerfold.shared.data_spec import DataSpec, Section, Text
+from outerfold.shared.errors import InputError, choices, located
+from outerfold.shared.messages import TuningMetric
+
+EACH_BLOCK = "each"
+SIMULATED_COLUMNS = {"label": "diagnosis", "positive": "case", "patient": "patient"}
+
+
+def _one_line(text: str) -> str:
+    if not (text.strip() and text.isprintable() and len(text) <= 200):
+        raise ValueError("A name must be one line of 1 to 200 characters")
+    return text
+
+
+Name = Annotated[Text, AfterValidator(_one_line)]
+
+
+def name_and_settings(node: Any, place: str) -> tuple[str, Any]:
+    """Read `name` or `{name: settings}`."""
+    if isinstance(node, str):
+        return node, None
+    if isinstance(node, dict) and len(node) == 1:
+        return next((str(name), settings) for name, settings in node.items())
+    found = f"the keys {', '.join(map(str, node))}" if isinstance(node, dict) and node else repr(node)
+    raise InputError(f"{place}: Write NAME or {{NAME: {{PARAMETER: VALUE}}}}. Found {found}.")
+
+
+def _parse_step(stage: Stage, node: Any, place: str) -> dict[str, Any] | None:
+    if stage != "model" and node in (None, "none"):
+        return None
+    name, given = name_and_settings(node, place)
+    with located(place):
+        step = find_step(name, stage)
+    place, given = f"{place}.{name}", {} if given is None else given
+    if not isinstance(given, dict) or is_choice(given):
+        example = next(iter(step.parameters()), "PARAMETER")
+        raise InputError(f"{place}: Name each parameter, as in {{{name}: {{{example}: ...}}}}.")
+    given, filled = dict(given), {}
+    if "blocks" in given:
+        if stage in ("augment", "simulate"):
+            raise InputError(f"{place}.blocks: {name} makes whole rows. Choose blocks for the arm instead.")
+        filled["blocks"] = parse_choice(given.pop("blocks"), f"{place}.blocks", _parse_blocks)
+    with located(place):
+        for key in given:
+            step.parameter(str(key))
+    for key, parameter in step.parameters().items():
+        if parameter.required and key not in given:
+            raise InputError(f'{place}: "{key}" is required. {parameter.help}')
+        filled[key] = parse_choice(
+            given.get(key, parameter.default), f"{place}.{key}", partial(_parse_value, parameter)
+        )
+    return {name: filled}
+
+
+def _parse_value(parameter: Any, value: Any, place: str) -> Any:
+    with located(place):
+        return parameter.parse(value)
+
+
+def _parse_steps(stage: Stage, node: Any, place: str) -> list[Any]:
+    nodes = node if isinstance(node, list | tuple) else [node]
+    parsed = (parse_choice(one, place, partial(_parse_step, stage)) for one in nodes)
+    return [step for step in parsed if step is not None]
+
+
+def _parse_blocks(node: Any, place: str) -> list[str]:
+    names = list(node) if isinstance(node, list | tuple) else [] if node is None else [node]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{place}: Give a list of blocks, such as [nmr, bm.CEA].")
+    return names
+
+
+class ArmSpec(Section):
+    blocks: Any = None
+    # None takes the spec's.
+    preprocess: Any = None
+    select: Any = None
+    augment: Any = None
+    model: Any = Field(description="Name the classifier, such as cnn or pls_da.")
+    pool: Literal["auto", "cpu", "gpu"] = "auto"
+    baseline: Text | None = None
+
+    def filled(self, place: str) -> "ArmSpec":
+        parsers: dict[str, Any] = {
+            "select": partial(_parse_steps, "select"),
+            "augment": partial(_parse_step, "augment"),
+            "model": partial(_parse_step, "model"),
+        }
+        if self.preprocess is not None:
+            parsers["preprocess"] = partial(_parse_steps, "preprocess")
+        if self.blocks not in ({"sweep": EACH_BLOCK}, {"tune": EACH_BLOCK}):
+            parsers["blocks"] = _parse_blocks
+        update = {key: parse_choice(getattr(self, key), f"{place}.{key}", parse) for key, parse in parsers.items()}
+        return self.model_copy(update=update)
+
+
+def parse_outer(node: Any) -> Outer:
+    place = "validation.outer"
+    name, given = name_and_settings(node, place)
+    if name not in OUTER_FORMS:
+        raise InputError(f'{place}: There is no form "{name}". {choices(name, OUTER_FORMS)}')
+    if name == "leave_out" and isinstance(given, str):
+        given = {"column": given}
+    return validated(OUTER_FORMS[name], {} if given is None else given, f"{place}.{name}")
+
+
+def _filled_outer(node: Any) -> dict[str, Any]:
+    outer = parse_outer(node)
+    return {outer.name: outer.model_dump()}
+
+
+class Validation(Section):
+    outer: Annotated[Any, AfterValidator(_filled_outer)] = Field("holdout", validate_default=True)
+    inner: int = Field(5, ge=2, le=100)
+    metric: Annotated[
+        TuningMetric, BeforeValidator(lambda name: f"{name}_patient" if name in ("auc", "accuracy") else name)
+    ] = "auc_patient"
+
+
+class Spec(Section):
+    name: Name = "study"
+    seed: int = Field(0, ge=0)
+    data: DataSpec = Field(description="It names the file, and its label and patient columns.")
+    preprocess: Any = Field(None, validate_default=True)
+    validation: Validation = Field(default_factory=lambda: Validation.model_validate({}))
+    arms: dict[Name, ArmSpec] = Field(min_length=1, description="For example: arms: {pls: {model: pls_da}}")
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _fill_simulation(cls, data: Any) -> Any:
+        if not (isinstance(data, dict) and data.get("simulate")):
+            return data
+        simulate = _parse_step("simulate", data["simulate"], "data.simulate")
+        if any("tune" in node for node in walk(simulate) if is_choice(node)):
+            raise InputError("data.simulate: A cohort cannot be tuned. Use sweep.")
+        return SIMULATED_COLUMNS | data | {"simulate": simulate}
+
+    @field_validator("preprocess")
+    @classmethod
+    def _fill_preprocess(cls, node: Any) -> Any:
+        return parse_choice(node, "preprocess", partial(_parse_steps, "preprocess"))
+
+    @field_validator("arms")
+    @classmethod
+    def _fill_arms(cls, arms: dict[str, ArmSpec]) -> dict[str, ArmSpec]:
+        return {name: arm.filled(f"arms.{name}") for name, arm in arms.items()}
+
+    @model_validator(mode="after")
+    def _has_its_test_set(self) -> Self:
+        if "external" in self.validation.outer and not self.data.external:
+            raise InputError('validation.outer: "external" needs a test cohort. Name it in data.external.')
+        return self
+
+    @property
+    def outer(self) -> Outer:
+        return parse_outer(self.validation.outer)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that parses to this spec again. Keys that hold nothing are left out."""
+        plain = self.model_dump(mode="json")
+        for section in (plain["data"], *plain["arms"].values()):
+            for key in [key for key, value in section.items() if value is None or (not value and key != "preprocess")]:
+                del section[key]
+        for key, other in self.data.others.items():
+            plain["data"][key] = other.file or other.model_dump(mode="json", exclude={"file"})
+        return plain
+
+
+def walk(node: Any) -> Iterator[Any]:
+    yield node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from walk(child)

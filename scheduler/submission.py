@@ -1,0 +1,103 @@
+"""A spec together with the files that it names."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import pandas as pd
+
+from outerfold.scheduler.choices import is_choice
+from outerfold.scheduler.spec import Spec
+from outerfold.scheduler.spec_text import dump_yaml, load_yaml
+from outerfold.scheduler.validation_errors import validated
+from outerfold.shared.errors import InputError, quoted
+from outerfold.shared.table import Source, frame_as_csv, read_bytes, read_text
+
+SpecLike = str | os.PathLike[str] | Mapping[str, Any] | Spec
+
+
+@dataclass(frozen=True)
+class Submission:
+    spec: Spec
+    sources: dict[str, Source]
+
+    def spec_text(self) -> str:
+        return dump_yaml(self.spec.to_dict())
+
+    def content(self, name: str) -> bytes:
+        source = self.sources[name]
+        if isinstance(source, pd.DataFrame):
+            return frame_as_csv(source)
+        return read_bytes(source) if isinstance(source, Path) else source
+
+    def frames(self) -> dict[str, pd.DataFrame]:
+        return {name: source for name, source in self.sources.items() if isinstance(source, pd.DataFrame)}
+
+
+def load_submission(spec: SpecLike, data: pd.DataFrame | None = None) -> Submission:
+    """Files are relative to the spec's file, or else to the working folder. `data` replaces the spec's own."""
+    folder, defaults = Path.cwd(), {}
+    if isinstance(spec, str | os.PathLike):
+        path = Path(spec).expanduser().absolute()
+        plain = load_yaml(path.name, read_text(path.name, read_bytes(path)))
+        folder, defaults = path.parent, {"name": path.stem}
+    else:
+        plain = spec.to_dict() if isinstance(spec, Spec) else spec
+    if isinstance(plain, Mapping):
+        plain = {**defaults, **plain}
+        if data is not None and isinstance(section := plain.get("data"), Mapping):
+            plain["data"] = {k: v for k, v in section.items() if k not in ("simulate", "blocks")} | {"file": data}
+
+    def resolve(key: str, given: Any) -> tuple[str, Source]:
+        if isinstance(given, pd.DataFrame):
+            return f"input-{''.join(c if c.isalnum() else f'-{ord(c):x}-' for c in key)}.csv", given
+        path = (folder / Path(given).expanduser()).resolve()
+        return str(path), path
+
+    return _with_files(plain, resolve)
+
+
+def uploaded_submission(text: str, files: Mapping[str, bytes]) -> Submission:
+    """A spec from a client. Its file names are looked up among the uploads only, never on this machine."""
+
+    def resolve(key: str, given: Any) -> tuple[str, Source]:
+        for name in (given, PureWindowsPath(given).name):
+            if name in files:
+                return given, files[name]
+        uploaded = f"The uploads are {quoted(files)}." if files else "Nothing was uploaded."
+        raise InputError(f'data: The file "{given}" did not come with the spec. {uploaded}')
+
+    return _with_files(load_yaml("The spec", text), resolve)
+
+
+def _with_files(plain: Any, resolve: Callable[[str, Any], tuple[str, Source]]) -> Submission:
+    sources: dict[str, Source] = {}
+
+    def named(key: str, given: Any) -> Any:
+        if not isinstance(given, str | os.PathLike | pd.DataFrame) or (isinstance(given, str) and not given):
+            return given
+        if isinstance(given, str) and "\0" in given:
+            raise InputError(f"data: {given!r} cannot be a file's name.")
+        name, sources[name] = resolve(key, given)
+        return name
+
+    if isinstance(plain, Mapping) and isinstance(plain.get("data"), Mapping):
+        data = dict(plain["data"])
+        for key in data.keys() & {"file", "labels", "external", "auxiliary"}:
+            other = data[key]
+            data[key] = (
+                {**other, "file": named(key, other.get("file"))} if isinstance(other, dict) else named(key, other)
+            )
+        if isinstance(data.get("blocks"), Mapping):
+            data["blocks"] = {block: named(f"block{block}", file) for block, file in data["blocks"].items()}
+        simulate = data.get("simulate")
+        if isinstance(simulate, dict) and isinstance(mixture := simulate.get("mixture"), dict):
+            if is_choice(mixture.get("components")):
+                raise InputError("data.simulate.mixture.components: Give one file; it cannot be swept.")
+            data["simulate"] = simulate | {
+                "mixture": mixture | {"components": named("components", mixture.get("components"))}
+            }
+        plain = {**plain, "data": data}
+    return Submission(validated(Spec, plain), sources)

@@ -1,0 +1,1 @@
+"""Slots, the task bodies and the Celery worker."""

@@ -1,0 +1,76 @@
+"""A slot: one long-lived process with one thread and one device, rebuilt after a crash."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from joblib.externals.loky import ProcessPoolExecutor
+
+T = TypeVar("T")
+# One thread per slot is both the fastest use of the cores and what makes scores repeat exactly.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"), "1"
+)
+
+
+class SlotDiedError(Exception):
+    pass
+
+
+class Slot:
+    def __init__(self, device: str) -> None:
+        self.device = device
+        self._lock = threading.Lock()
+        self._executor: Any = None
+        self._closed = False
+        self._busy = False
+
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
+        try:
+            with self._lock:
+                if self._closed:
+                    raise SlotDiedError("The slot was shut down.")
+                if self._executor is None:
+                    self._executor = ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(),), env=ONE_THREAD)
+                future, self._busy = self._executor.submit(function, *arguments), True
+            return future.result()
+        except (BrokenExecutor, CancelledError) as error:
+            self._kill()
+            raise SlotDiedError("The task's process died. It may have run out of memory.") from error
+        finally:
+            self._busy = False
+
+    def interrupt(self) -> None:
+        """End the running call, if there is one. An idle process stays warm."""
+        if self._busy:
+            self._kill()
+
+    def _kill(self) -> None:
+        with self._lock:
+            executor, self._executor = self._executor, None
+        if executor:
+            for process in list((executor._processes or {}).values()):
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+            executor.shutdown()
+
+    def close(self) -> None:
+        self._closed = True
+        self._kill()
+
+
+def _begin(parent: int) -> None:
+    # Ctrl-C reaches the whole process group, and it is the parent that decides what happens.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+
+
+def _exit_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
