@@ -1,0 +1,3 @@
+from outerfold.cli import main
+
+main(prog_name="outerfold")

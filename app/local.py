@@ -1,0 +1,47 @@
+"""Running a study on this machine's cores and GPUs, with no server and no broker."""
+
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from outerfold.scheduler.results import Folder, Results, check_output_folder
+from outerfold.scheduler.scheduler import Scheduler
+from outerfold.scheduler.submission import SpecLike, load_submission
+from outerfold.scheduler.transports import LocalTransport
+from outerfold.shared.errors import InputError
+from outerfold.shared.settings import private_folder
+from outerfold.shared.store import Store
+from outerfold.terminal import follow
+from outerfold.workers.devices import local_devices
+
+
+def run(
+    spec: SpecLike,
+    data: pd.DataFrame | None = None,
+    *,
+    out: Folder | None = None,
+    slots: int | None = None,
+    fresh: bool = False,
+    progress: bool = True,
+) -> Results:
+    """Run a study, reusing whatever the cache holds of it.
+
+    `spec` is a YAML file, a dict or a Spec, and `data` a DataFrame to use in place of its file.
+    `out` is an output folder to write, `slots` the number of CPU processes, and `fresh` bypasses the cache.
+    """
+    submission = load_submission(spec, data)
+    if slots is not None and slots < 1:
+        raise InputError(f"slots must be 1 or more, and is {slots}.")
+    if out is not None:
+        check_output_folder(Path(out), submission.spec.name)
+    with tempfile.TemporaryDirectory(dir=private_folder("scratch")) as scratch:
+        store = Store(Path(scratch, "store") if fresh else private_folder("store"))
+        with Scheduler(None, store, Path(scratch), LocalTransport(local_devices(slots))) as scheduler:
+            experiment = scheduler.submit(submission)
+            follow(lambda seconds: scheduler.wait(experiment, seconds), lambda: scheduler.summary(experiment), progress)
+            results = Results.load(scheduler.output_folder(experiment))
+    results.frames = submission.frames()
+    if out is not None:
+        results.save(out)
+    return results

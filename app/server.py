@@ -1,0 +1,76 @@
+"""The server process: one scheduler, with the dashboard and the API in front of it."""
+
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import filelock
+from waitress.server import create_server
+
+from outerfold.dashboard.access import Keys
+from outerfold.dashboard.app import MOST_UPLOAD_BYTES, create_app
+from outerfold.scheduler.dispatch import Transport
+from outerfold.scheduler.scheduler import Scheduler
+from outerfold.scheduler.transports import CeleryTransport, LocalTransport
+from outerfold.shared.errors import InputError
+from outerfold.shared.settings import DEFAULT_PORT, LOOPBACK, private_folder, server_token
+from outerfold.shared.store import Store
+from outerfold.workers.devices import local_devices
+
+
+@dataclass(frozen=True)
+class Server:
+    scheduler: Scheduler
+    url: str
+    token: str
+
+
+@contextmanager
+def serving(
+    host: str, port: int | None, slots: int | None, broker: str | None, name: str = "server"
+) -> Iterator[Server]:
+    """Serve from threads until the block ends. `name` is the folder in the home that holds the state."""
+    folder = private_folder(name)
+    keys = Keys(server_token("token"), server_token("worker-token"), loopback_only=host in LOOPBACK)
+    if keys.token == keys.worker_token:
+        raise InputError("OUTERFOLD_TOKEN and OUTERFOLD_WORKER_TOKEN must differ, or a worker could act as a user.")
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(filelock.FileLock(folder / "lock", blocking=False))
+        except filelock.Timeout:
+            raise InputError(
+                f"Another server is using {folder}. Stop it, or set OUTERFOLD_HOME to another folder."
+            ) from None
+        listener = stack.enter_context(_listen(host, port))
+        transport: Transport = CeleryTransport(broker) if broker else LocalTransport(local_devices(slots))
+        store = Store(private_folder("store"))
+        scheduler = stack.enter_context(Scheduler(folder / "state.sqlite", store, folder / "results", transport))
+        # Heartbeats must get through whatever else is asked; waitress's defaults hang at 100 connections.
+        web = create_server(
+            create_app(scheduler, keys),
+            sockets=[listener],
+            threads=16,
+            connection_limit=1000,
+            asyncore_use_poll=True,
+            max_request_body_size=MOST_UPLOAD_BYTES,
+            clear_untrusted_proxy_headers=False,
+        )
+        threading.Thread(target=web.run, daemon=True).start()
+        stack.callback(web.task_dispatcher.shutdown)
+        shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        yield Server(scheduler, f"http://{shown}:{listener.getsockname()[1]}", keys.token)
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    """Without a port: the usual one, or any if that is taken."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
+    except OSError as error:
+        if port is None:
+            return _listen(host, 0)
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise InputError(f"Cannot listen on {host}, port {port}: {reason}. Choose another --host or --port.") from None

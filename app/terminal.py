@@ -1,0 +1,102 @@
+"""Progress and results in a terminal or a notebook."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from typing import Any
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from outerfold.scheduler import wording
+from outerfold.scheduler.progress import Progress
+from outerfold.shared.errors import OuterfoldError
+
+POLL_SECONDS, SUMMARY_SECONDS, LOG_SECONDS, MOST_LIVE_ARMS = 0.25, 2.0, 10.0, 12
+
+
+def console(stderr: bool = False) -> Console:
+    """Users' text is never read as markup, and a log file gets whole lines."""
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not (made.is_terminal or made.is_jupyter):
+        made.width = 400
+    return made
+
+
+def follow(poll: Callable[[float], Progress], summary: Callable[[], dict[str, Any] | None], shown: bool) -> None:
+    """Return when the experiment has ended. `poll` waits for up to the given time."""
+    screen = console(stderr=True)
+    screen.quiet = not shown
+    animated = shown and screen.is_terminal and not screen.is_dumb_terminal
+    due, table = time.monotonic(), Text()
+    with Live(console=screen, auto_refresh=False, transient=True) if animated else nullcontext() as live:
+        while (progress := poll(POLL_SECONDS)).state == "running":
+            if shown and time.monotonic() >= due:
+                due = time.monotonic() + (SUMMARY_SECONDS if live else LOG_SECONDS)
+                if live:
+                    table = _partial_table(summary) or table  # type: ignore[assignment]
+                else:
+                    screen.print(status_line(progress))
+            if live:
+                bar = ProgressBar(progress.total, progress.done + progress.failed, width=min(60, screen.width))
+                live.update(Group(bar, Text(), Text(status_line(progress)), table), refresh=True)
+    if progress.state == "cancelled" or progress.error:
+        raise OuterfoldError(f"{progress.name}: {progress.error or 'It was cancelled.'}")
+
+
+def _partial_table(summary: Callable[[], dict[str, Any] | None]) -> RenderableType | None:
+    with suppress(OuterfoldError):
+        if (found := summary()) and len(found["arms"]) <= MOST_LIVE_ARMS:
+            return arms_table(found)
+    return None
+
+
+def status_line(progress: Progress) -> str:
+    parts = [f"{progress.name}: {progress.done:,}/{progress.total:,} tasks"]
+    parts += [f"{count:,} {word}" for word in ("cached", "running", "failed") if (count := getattr(progress, word))]
+    if progress.eta_seconds is not None:
+        parts.append(f"ETA {wording.duration(progress.eta_seconds)}")
+    return " ".join([", ".join(parts) + ".", *progress.waiting, *filter(None, [progress.error])])
+
+
+def arms_table(summary: dict[str, Any]) -> Table:
+    compared = wording.by_arm(summary)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in (
+        "Arm",
+        "Patient AUC (95% CI)",
+        "Spectrum AUC",
+        *(("Difference", "p") if compared else ()),
+        "Splits",
+    ):
+        table.add_column(heading, overflow="fold", min_width={"Patient AUC (95% CI)": 19, "p": 6}.get(heading))
+    for name, arm in summary["arms"].items():
+        versus = compared.get(name)
+        against = f"{wording.difference(versus)} v {versus['baseline']}" if versus else ""
+        table.add_row(
+            Text(name),
+            wording.estimate(arm["auc_patient"]),
+            f"{arm['auc_spectrum']['mean']:.3f}" if arm["auc_spectrum"] else "–",
+            *((Text(against), wording.p_value(versus)) if compared else ()),
+            f"{arm['splits']}/{summary['validation']['splits']}" + (" incomplete" if arm["failures"] else ""),
+        )
+    return table
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    screen, tasks = console(), summary["tasks"]
+    screen.print(
+        f"{summary['name']}: {wording.cohort_line(summary['cohort'])}; {wording.design_line(summary['validation'])}"
+    )
+    screen.print(arms_table(summary))
+    screen.print(wording.footnote(summary), style="dim")
+    for warning in summary["warnings"]:
+        screen.print(f"Note: {warning}", style="yellow")
+    screen.print(
+        f"Tasks: {tasks['computed']:,} computed, {tasks['cached']:,} cached"
+        + (f", {tasks['failed']:,} failed." if tasks["failed"] else ".")
+    )

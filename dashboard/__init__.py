@@ -1,0 +1,1 @@
+"""The Flask dashboard and the HTTP API."""
