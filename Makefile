@@ -16,7 +16,7 @@ lint: $(VENV)/installed-dev tree
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	cd build/tree && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/tree && $(abspath $(BIN))/lint-imports ../../pyproject.toml --no-cache
 
 format: $(VENV)/installed-dev
 	$(BIN)/ruff check --fix-only --quiet .

@@ -8,7 +8,7 @@ from typing import Any
 
 from outerfold.inspection import inspect_file
 from outerfold.shared.errors import InputError, choices
-from outerfold.shared.table import folded
+from outerfold.shared.names import folded
 
 RECIPES = Path(__file__).with_name("recipes")
 DATA_SECTION = re.compile(r"^data:.*\n(?:  .*\n)*", re.MULTILINE)

@@ -9,8 +9,8 @@ import numpy as np
 
 from outerfold.shared.errors import counted, listed
 from outerfold.shared.features import EMPTY_WORDS, read_features
-from outerfold.shared.names import folded_label, merge_spellings
-from outerfold.shared.table import folded, read_table
+from outerfold.shared.names import folded, folded_label, merge_spellings
+from outerfold.shared.table import read_table
 
 ROLE_NAMES = {
     "label": re.compile(r"diagnosis|label|class|disease|status|outcome|condition|group|target|y"),

@@ -4,9 +4,9 @@ A field annotated with a `Field(description=...)` is a parameter that a spec may
 without one (`axis`, `device`, `random_state`) are context, which the engine supplies.
 """
 
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, Self, dataclass_transform, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, dataclass_transform, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,11 +59,11 @@ class Step(BaseEstimator):
     def parameters(cls) -> dict[str, Parameter]:
         hints = get_type_hints(cls, include_extras=True)
         declared = {}
-        for field in fields(cls):
-            notes = getattr(hints[field.name], "__metadata__", ())
+        for name, default in ((one.name, one.default) for one in fields(cls)):
+            notes = getattr(hints[name], "__metadata__", ())
             if helps := [note.description for note in notes if getattr(note, "description", None)]:
-                adapter = TypeAdapter(hints[field.name], config=ConfigDict(allow_inf_nan=False))
-                declared[field.name] = Parameter(field.name, field.default, helps[-1], adapter)
+                adapter = TypeAdapter(hints[name], config=ConfigDict(allow_inf_nan=False))
+                declared[name] = Parameter(name, default, helps[-1], adapter)
         return declared
 
     @classmethod
@@ -139,7 +139,8 @@ class Selector(Transformer):
     """Keeps some columns as they are. `_learn` sets `kept_`, a mask."""
 
     stage: ClassVar[Stage] = "select"
-    kept_: np.ndarray
+    if TYPE_CHECKING:  # at run time it would become a field
+        kept_: np.ndarray = field(init=False)
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         super().fit(X, y)

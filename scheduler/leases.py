@@ -12,9 +12,10 @@ from dataclasses import dataclass
 
 from outerfold.scheduler import task_table
 from outerfold.scheduler.database import Database
+from outerfold.shared.artifact import Artifact
 from outerfold.shared.errors import InputError, UnavailableError
 from outerfold.shared.messages import LEASE_SECONDS, TASK, Failure, Lease, Pool, WorkerInfo
-from outerfold.shared.store import Artifact, Store
+from outerfold.shared.store import Store
 from outerfold.workers.fingerprint import fingerprint
 
 

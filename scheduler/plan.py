@@ -12,10 +12,11 @@ from outerfold.methods.registry import step_class
 from outerfold.scheduler.arms import Arm
 from outerfold.scheduler.rehearsal import Cost
 from outerfold.scheduler.study import Study
+from outerfold.shared.artifact import digest
 from outerfold.shared.errors import InputError
 from outerfold.shared.messages import ChoiceTask, FitTask, Pipeline, RefitTask, StepCall, Task
 from outerfold.shared.split import derive_seed
-from outerfold.shared.store import Store, digest
+from outerfold.shared.store import Store
 from outerfold.workers.fingerprint import fingerprint
 
 # Who may run a task. A "first" pool is preferred, and the other stands in while it has no worker.

@@ -13,8 +13,9 @@ from outerfold.scheduler.arm_scores import ArmScores, Scoring
 from outerfold.scheduler.arms import Arm
 from outerfold.scheduler.plan import Plan
 from outerfold.scheduler.results import RESULTS_FORMAT
+from outerfold.shared.artifact import Artifact
 from outerfold.shared.errors import counted, listed
-from outerfold.shared.store import Artifact, Store
+from outerfold.shared.store import Store
 from outerfold.workers.fingerprint import fingerprint
 
 

@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
+from outerfold.shared.artifact import Artifact
 from outerfold.shared.errors import counted, listed
-from outerfold.shared.store import Artifact
 
 MAIN_BLOCK, COVARIATES = "data", "covariates"
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from outerfold.shared.cohort import COVARIATES
-from outerfold.shared.table import folded
+from outerfold.shared.names import folded
 
 
 def _as_text(value: Any) -> Any:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from outerfold.shared.errors import InputError, counted, quoted
-from outerfold.shared.table import Table, folded
+from outerfold.shared.names import folded
+from outerfold.shared.table import Table
 
 # 1650, 1650.5, 1650,5, 1.65e3, X1650 (as R writes it) and 1650 cm-1.
 AXIS_HEADER = re.compile(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from outerfold.shared.errors import InputError, counted, quoted
-from outerfold.shared.table import Table, folded
+from outerfold.shared.names import folded
+from outerfold.shared.table import Table
 
 ABSENT = -1
 

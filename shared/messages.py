@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from outerfold.shared.store import KEY_PATTERN
+from outerfold.shared.artifact import KEY_PATTERN
 
 Key = Annotated[str, Field(pattern=f"^{KEY_PATTERN}$")]
 Pool = Literal["cpu", "gpu"]

@@ -6,7 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from outerfold.shared.errors import listed
-from outerfold.shared.table import folded
+
+
+def folded(text: str) -> str:
+    """The form in which names are compared: letter case and stray spaces do not count."""
+    return " ".join(text.split()).casefold()
 
 
 def folded_label(text: str) -> str:

@@ -13,8 +13,8 @@ from outerfold.shared.data_spec import DataSpec
 from outerfold.shared.errors import InputError, choices, counted, listed, located, quoted
 from outerfold.shared.features import parse_numbers, read_features
 from outerfold.shared.joining import ABSENT, Joined, join, name_absent
-from outerfold.shared.names import folded_label, is_among, merge_spellings
-from outerfold.shared.table import Source, Table, folded, read_table
+from outerfold.shared.names import folded, folded_label, is_among, merge_spellings
+from outerfold.shared.table import Source, Table, read_table
 
 # Axes that agree to this share of their smallest step are one axis, written with other rounding.
 AXIS_TOLERANCE = 0.02

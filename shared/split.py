@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outerfold.shared.store import Artifact
+from outerfold.shared.artifact import Artifact
 
 
 @dataclass(frozen=True)

@@ -4,49 +4,16 @@ An artifact is written, synced and then linked into place, so it is whole or abs
 writer wins. Several processes may share one store.
 """
 
-import hashlib
-import json
 import os
 import re
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
 
-import numpy as np
-import safetensors.numpy
-
+from outerfold.shared.artifact import KEY_PATTERN, Artifact, digest
 from outerfold.shared.errors import InputError, UnavailableError
-
-KEY_PATTERN = "[0-9a-f]{64}"
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-@dataclass(frozen=True)
-class Artifact:
-    """Arrays and JSON. Reading one never runs code."""
-
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    meta: dict[str, Any] = field(default_factory=dict)
-
-    def pack(self) -> bytes:
-        meta = np.frombuffer(json.dumps(self.meta, sort_keys=True).encode(), np.uint8)
-        arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
-        return safetensors.numpy.save({**arrays, "meta": meta})
-
-    @classmethod
-    def unpack(cls, content: bytes) -> Self:
-        try:
-            arrays = safetensors.numpy.load(content)
-            meta = json.loads(arrays.pop("meta").tobytes())
-        except (safetensors.SafetensorError, KeyError, ValueError) as error:
-            raise InputError(f"This is not an Outerfold artifact, or it is damaged: {error}") from None
-        return cls(arrays, meta)
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,12 @@ import numpy as np
 import pandas as pd
 
 from outerfold.shared.errors import InputError, choices, quoted
+from outerfold.shared.names import folded
 
 Source = Path | bytes | pd.DataFrame
 SAMPLED_LINES = 30
 DECIMAL_COMMA = re.compile(r"\s*[-+]?\d*,\d+([eE][-+]?\d+)?\s*")
 THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*")
-
-
-def folded(text: str) -> str:
-    """The form in which names are compared: letter case and stray spaces do not count."""
-    return " ".join(text.split()).casefold()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,14 @@ from outerfold import methods
 from outerfold.methods.registry import plugins
 
 LIBRARIES = ("outerfold", "numpy", "scipy", "scikit-learn", "torch", "numba")
-TASK_MODULES = ("workers.tasks", "shared.cohort", "shared.messages", "shared.metrics", "shared.split")
+TASK_MODULES = (
+    "workers.tasks",
+    "shared.artifact",
+    "shared.cohort",
+    "shared.messages",
+    "shared.metrics",
+    "shared.split",
+)
 
 
 @cache

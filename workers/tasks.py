@@ -11,12 +11,13 @@ import numpy as np
 from outerfold.methods import pipeline as steps
 from outerfold.methods.registry import step_class
 from outerfold.methods.score_space import principal_components
+from outerfold.shared.artifact import Artifact
 from outerfold.shared.cohort import Measurements, Role
 from outerfold.shared.errors import DivergedError
 from outerfold.shared.messages import ChoiceTask, FitTask, Pipeline, RefitTask, StepCall, Task
 from outerfold.shared.metrics import measure
 from outerfold.shared.split import Split, derive_seed
-from outerfold.shared.store import Artifact, Store
+from outerfold.shared.store import Store
 from outerfold.workers.fingerprint import environment
 
 CURVE_POINTS, PREVIEW_ROWS = 100, 300
