@@ -38,7 +38,8 @@ class GAN(Augmenter):
             steps = self._train(trainer, encoded)
         self.generator_.cpu()
         self.losses_ = {"critic": trainer.distances[:steps].cpu().numpy()}
-        self._sample(np.array([0, 1]), np.random.default_rng(0))  # raises if training diverged
+        self._check_sane(self.losses_["critic"], 1e8, "loss")
+        self._generate(np.array([0, 1]), np.random.default_rng(0))  # checks the output too
 
     def design(self, rows: int) -> GANDesign:
         raise NotImplementedError
@@ -81,12 +82,13 @@ class GAN(Augmenter):
         from outerfold.methods.gan_training import generate
 
         generated = generate(self.generator_, rng.standard_normal((len(codes), self.design(1).latent)), codes)
-        # Training data has a variance of one here, so anything this large is no longer a spectrum.
-        if not (np.abs(generated) < 1e4).all():
-            raise DivergedError(
-                f"{self.name} diverged: its output is not finite, or far outside the data. Lower learning_rate."
-            )
+        self._check_sane(generated, 1e4, "output")
         return generated
+
+    def _check_sane(self, values: np.ndarray, limit: float, what: str) -> None:
+        """Training data has a variance of about one here, so only a diverged network nears these limits."""
+        if not (np.abs(values) < limit).all():
+            raise DivergedError(f"{self.name} diverged: its {what} is huge or not finite. Lower learning_rate.")
 
     def _sample(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self._decode(self._generate(codes, rng), codes, rng)

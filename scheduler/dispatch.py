@@ -1,6 +1,8 @@
 """Handing ready tasks to the pools: one message for each free slot, shared fairly among experiments."""
 
+import itertools
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Protocol
@@ -8,6 +10,7 @@ from typing import Protocol
 from outerfold.scheduler import task_table
 from outerfold.scheduler.database import Database
 from outerfold.scheduler.leases import Leases
+from outerfold.shared.errors import UnavailableError
 from outerfold.shared.messages import Coordinator, Pool
 from outerfold.shared.store import Store
 
@@ -47,27 +50,38 @@ class Dispatcher:
     def __init__(self, database: Database, leases: Leases, transport: Transport) -> None:
         self._database, self._leases, self._transport = database, leases, transport
         self._unclaimed: list[_Sent] = []
-        self._last_served: dict[str, float] = {}
+        self._last_served: dict[str, int] = {}
+        self._turn = itertools.count(1)
+        leases.on_claim = self._claimed
 
     def dispatch(self, experiments: list[str]) -> None:
         self._forget_lost()
         while message := self._next_message(experiments):
-            self._transport.send(message.pool, message.keys)
-            self._unclaimed.append(message)
-            self._last_served[message.experiment] = message.when
+            try:
+                self._transport.send(message.pool, message.keys)
+            except UnavailableError:
+                self._claimed(message.keys)
+                raise
+            self._last_served[message.experiment] = next(self._turn)
+
+    def _claimed(self, keys: list[str]) -> None:
+        self._forget(lambda sent: sent.keys == keys)
+
+    def _forget(self, is_gone: Callable[[_Sent], bool]) -> None:
+        with self._database.transaction():
+            self._unclaimed = [sent for sent in self._unclaimed if not is_gone(sent)]
 
     def _forget_lost(self) -> None:
         """A message is lost if its pool has gone, or if it stays unclaimed while its queue is empty."""
         live, oldest = self._leases.slots(), self._leases.clock() - RESEND_SECONDS
-        self._unclaimed = [
-            sent
-            for sent in self._unclaimed
-            if live[sent.pool] and (sent.when > oldest or self._transport.queued(sent.pool))
-        ]
+        # Asked outside the lock: a slow Redis must not hold up heartbeats.
+        overdue = {sent.pool for sent in self._unclaimed if sent.when < oldest}
+        empty = {pool for pool in overdue if live[pool] and not self._transport.queued(pool)}
+        self._forget(lambda sent: not live[sent.pool] or (sent.when < oldest and sent.pool in empty))
 
     def _next_message(self, experiments: list[str]) -> _Sent | None:
         with self._database.transaction() as db:
-            self._unclaimed = [sent for sent in self._unclaimed if task_table.awaits_claim(db, sent.keys[0])]
+            self._forget(lambda sent: not task_table.awaits_claim(db, sent.keys[0]))
             free = self._leases.free_slots() - Counter(sent.pool for sent in self._unclaimed)
             if not free:
                 return None
@@ -75,7 +89,8 @@ class Dispatcher:
             for experiment in sorted(experiments, key=lambda name: (share[name], self._last_served.get(name, 0))):
                 for pool in sorted(free):
                     if keys := self._batch(db, experiment, pool):
-                        return _Sent(pool, experiment, keys, self._leases.clock())
+                        self._unclaimed.append(_Sent(pool, experiment, keys, self._leases.clock()))
+                        return self._unclaimed[-1]
         return None
 
     def _batch(self, db: Connection, experiment: str, pool: Pool) -> list[str]:

@@ -50,6 +50,7 @@ class Leases:
         """`on_change` is called after anything that may free work, with the task's key if one is done."""
         self._database, self._store, self._on_change = database, store, on_change
         self.clock = time.monotonic
+        self.on_claim: Callable[[list[str]], None] = lambda keys: None
         self.pace = Pace()
         self._seen: dict[str, tuple[WorkerInfo, float]] = {}
         self.disk_trouble: str | None = None
@@ -75,6 +76,7 @@ class Leases:
         token = secrets.token_hex(12)
         with self._database.transaction() as db:
             messages = task_table.claim(db, keys, token, worker.id)
+            self.on_claim(keys)
             if messages:
                 self._held[token] = _Held(
                     worker.id, self.clock(), task_table.wanted_as(db, next(iter(messages)))["experiment"]

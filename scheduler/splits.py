@@ -153,6 +153,7 @@ class LeaveOut(Outer):
         site, place = groups.cohort.site[groups.rows], "validation.outer.leave_out"
         if len(names := np.unique(site)) < 2:
             raise InputError(f'{place}: Every row has the {self.column} "{names[0]}", so none can be left out.')
+        draws = []
         for name in names:
             tested = np.isin(np.arange(len(groups)), groups.of_row[site == name])
             if len(astray := groups.rows[tested[groups.of_row] & (site != name)]):
@@ -165,7 +166,8 @@ class LeaveOut(Outer):
                     f'{place}: The {self.column} "{name}" has no "{scarce[0]}" patient, so it has no AUC. '
                     "Merge it with another."
                 )
-            yield groups.holding_out(tested)
+            draws.append(groups.holding_out(tested))
+        return iter(draws)
 
 
 class External(Outer):
