@@ -78,7 +78,9 @@ def main(folder: str, out: str, *wanted: str) -> None:
         print(f"\n{name}: {wording.cohort_line(results.data['cohort'])}")
         compared = wording.by_arm(results.data)
         for arm, found in results.arms.items():
-            figures = (wording.estimate(found[metric]) for metric in ("auc_patient", "auc_spectrum", "accuracy_patient"))
+            figures = (
+                wording.estimate(found[metric]) for metric in ("auc_patient", "auc_spectrum", "accuracy_patient")
+            )
             print(arm, *figures, wording.difference(compared.get(arm)), wording.p_value(compared.get(arm)), sep=" | ")
         print(*results.warnings, sep="\n", flush=True)
 

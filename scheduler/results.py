@@ -103,7 +103,9 @@ class Results:
         return "\n".join([f"Results of {self.data['name']}", self.summary().round(3).to_string(), *self.warnings])
 
     def _table(self, name: str, converters: dict[Any, Any]) -> pd.DataFrame:
-        return pd.read_csv(io.BytesIO(self.files[name]), converters=converters, keep_default_na=False, na_values={"inner_fold": [""]})
+        return pd.read_csv(
+            io.BytesIO(self.files[name]), converters=converters, keep_default_na=False, na_values={"inner_fold": [""]}
+        )
 
 
 def _own_text(cell: str) -> str:

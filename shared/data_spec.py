@@ -24,6 +24,14 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, populate_by_name=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_keys(cls, given: Any) -> Any:
+        """A key with nothing after it counts as not given."""
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+
 
 class OtherCohort(Section):
     """A file with the same columns, or the rows whose `column` holds `value`."""

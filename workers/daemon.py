@@ -44,6 +44,7 @@ class RemoteCoordinator:
 def serve_pool(server: str, token: str, broker: str, pool: Pool, devices: list[str]) -> None:
     """Work until a signal. SIGTERM lets running tasks finish; Ctrl-C or a second signal hands them back."""
     app = celery_app(broker)
+    app.set_default()  # the pool's threads look tasks up in the default app
     cache = Store(private_folder("cache"))
     trimmer = CacheTrimmer(cache)
     worker = Worker(RemoteCoordinator(Connection(server, token, timeout=120)), cache, pool, devices)

@@ -29,7 +29,10 @@ def with_cell(value):
     ("study", "message"),
     [
         ({"table": with_cell("oops")}, 'cohort.csv, line 5, column "1004": "oops" is not a finite number'),
-        ({"table": spectra(patients=6), "inner": 5}, '5 inner folds need 5 training patients per class, and "control" has 2'),
+        (
+            {"table": spectra(patients=6), "inner": 5},
+            '5 inner folds need 5 training patients per class, and "control" has 2',
+        ),
         ({"data": {"file": "gone.csv"}}, "gone.csv: No such file"),
         ({"arms": {"a": {"model": "cnnn"}}}, 'Did you mean "cnn"?'),
         ({"arms": {"a": {"augment": "real", "model": "cnn"}}}, "Name it in data.auxiliary"),
@@ -46,7 +49,10 @@ def test_bad_input_gets_status_2_and_one_message_before_any_work(cli, tmp_path, 
 
 def test_the_real_process_exits_with_2(tmp_path):
     done = command("run", tmp_path / "missing.yaml")
-    assert (done.returncode, done.stderr) == (2, f"Error: Cannot read {tmp_path}/missing.yaml: No such file or directory.\n")
+    assert (done.returncode, done.stderr) == (
+        2,
+        f"Error: Cannot read {tmp_path}/missing.yaml: No such file or directory.\n",
+    )
 
 
 def test_the_output_never_replaces_the_users_spec(cli, tmp_path):
@@ -79,7 +85,10 @@ def test_inspect_and_init(cli, tmp_path):
     ("code", "unwanted"),
     [
         ("from outerfold.cli import main; main(['--help'], standalone_mode=False)", ["numpy", "torch"]),
-        ("import outerfold.client, outerfold.server, outerfold.planning as p, outerfold.demo as d; p.forecast(d.SPEC, 1)", ["torch"]),
+        (
+            "import outerfold.client, outerfold.server, outerfold.planning as p, outerfold.demo as d; p.forecast(d.SPEC, 1)",
+            ["torch"],
+        ),
         ("import outerfold.workers.daemon", ["flask", "torch"]),
     ],
 )

@@ -9,7 +9,11 @@ from support.engine import study_of, summary_of
 
 
 def test_serum_raman_suspected_against_healthy(cohorts):
-    arms = {"cnn": {"model": "cnn"}, "wgan": {"augment": {"wgan": {"n": 1000}}, "model": "cnn"}, "pls": {"model": "pls_da"}}
+    arms = {
+        "cnn": {"model": "cnn"},
+        "wgan": {"augment": {"wgan": {"n": 1000}}, "model": "cnn"},
+        "pls": {"model": "pls_da"},
+    }
     data = {"positive": "suspected", "negative": "healthy"}
     spec = spec_for(cohorts / "serum_raman.csv", arms, repeats=10, inner=3, data=data, preprocess=["snv"])
     aucs = outerfold.run(spec, progress=False).summary()["auc_patient"]

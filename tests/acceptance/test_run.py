@@ -59,7 +59,9 @@ def test_stopping_leaves_no_process_and_the_next_run_resumes(tmp_path, processes
     eventually(gate.with_suffix(".started").exists)
     children = running.descendants()
     assert children
-    {"ctrl-c": lambda: running.signal_group(signal.SIGINT), "terminate": running.terminate, "kill": running.kill}[stop]()
+    {"ctrl-c": lambda: running.signal_group(signal.SIGINT), "terminate": running.terminate, "kill": running.kill}[
+        stop
+    ]()
     assert running.wait(30) == (-9 if stop == "kill" else 130)
     eventually(lambda: not any(map(is_alive, children)), seconds=10)
     assert stop == "kill" or running.output().endswith("run it again to resume.\n")

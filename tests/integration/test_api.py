@@ -22,7 +22,10 @@ def web(tmp_path):
 
 
 def submit(web, **options):
-    form = {"spec": dump_yaml(spec_for("data/c.csv", **options)), "file": (io.BytesIO(spectra().to_csv().encode()), "c.csv")}
+    form = {
+        "spec": dump_yaml(spec_for("data/c.csv", **options)),
+        "file": (io.BytesIO(spectra().to_csv().encode()), "c.csv"),
+    }
     return web.post("/api/v1/experiments", data=form, headers=USER)
 
 
@@ -54,7 +57,9 @@ def test_another_sites_name_for_this_machine_is_refused(web):
 def test_submit_list_cancel_and_retry(web):
     path = f"/api/v1/experiments/{submit(web, name='first').json['id']}"
     assert submit(web, name="second").status_code == 201
-    assert [found["name"] for found in web.get("/api/v1/experiments?offset=1", headers=USER).json["experiments"]] == ["first"]
+    assert [found["name"] for found in web.get("/api/v1/experiments?offset=1", headers=USER).json["experiments"]] == [
+        "first"
+    ]
     assert web.get(f"{path}/results", headers=USER).json["arms"]["pls"]["splits"] == 0
     assert "it is running" in web.get(f"{path}/files/results.json", headers=USER).json["error"]
     assert "nothing to retry" in web.post(f"{path}/retry", headers=USER).json["error"]

@@ -38,12 +38,25 @@ def test_a_test_patient_changes_no_other_groups_score(name):
 
 
 @pytest.mark.parametrize(
-    "outer", [{"kfold": {"folds": 3}}, {"bootstrap": {"repeats": 1}}, "leave_one_out", {"external": {"repeats": 1}}, {"leave_out": "site"}], ids=str
+    "outer",
+    [
+        {"kfold": {"folds": 3}},
+        {"bootstrap": {"repeats": 1}},
+        "leave_one_out",
+        {"external": {"repeats": 1}},
+        {"leave_out": "site"},
+    ],
+    ids=str,
 )
 def test_nor_under_any_protocol_with_tuning(outer):
     table = spectra(patients=16).assign(site=np.repeat(["a", "b"], 16))
     data = {"external": {"column": "site", "value": "b"}} if "external" in outer else {"ignore": "site"}
-    arm = {"preprocess": ["emsc", "scale"], "select": "vip", "augment": "gaussian", "model": {"pls_da": {"components": {"tune": [1, 3]}}}}
+    arm = {
+        "preprocess": ["emsc", "scale"],
+        "select": "vip",
+        "augment": "gaussian",
+        "model": {"pls_da": {"components": {"tune": [1, 3]}}},
+    }
     if outer == "leave_one_out":
         assert_loo_trains_without_its_patient(table, arm, data)
     else:
@@ -54,11 +67,15 @@ def assert_loo_trains_without_its_patient(table, arm, data):
     """Its test set is one patient, so one of their spectra changes and the other's score must not."""
     changed = table.copy()
     changed.iloc[0, 2:50] += np.linspace(0, 5, 48) ** 3
-    scores = [compute(spec_for(t, {"a": arm}, outer="leave_one_out", data=data)).arms["a"].scores[0] for t in (table, changed)]
+    scores = [
+        compute(spec_for(t, {"a": arm}, outer="leave_one_out", data=data)).arms["a"].scores[0] for t in (table, changed)
+    ]
     assert np.isclose(scores[0][:, None], scores[1], rtol=0, atol=1e-12).sum() == 1
 
 
-@pytest.mark.parametrize("name", [name for name in names("preprocess", "select", "augment") if getattr(steps()[name], "learns", True)])
+@pytest.mark.parametrize(
+    "name", [name for name in names("preprocess", "select", "augment") if getattr(steps()[name], "learns", True)]
+)
 def test_a_validation_patient_changes_nothing_that_its_fold_learns(name):
     """One epoch leaves early stopping no choice, so even the network must stay as it was."""
     table, data = cohort_for(name)
@@ -70,7 +87,12 @@ def test_a_validation_patient_changes_nothing_that_its_fold_learns(name):
     def learned(board, fold):
         tasks = messages(board.plan, "generator") | messages(board.plan, "network")
         outputs = [board.store.load(key).arrays for key, task in tasks.items() if task.fold == fold]
-        return [array.tobytes() for arrays in outputs for name, array in sorted(arrays.items()) if name not in ("validation", "loss.stopping")]
+        return [
+            array.tobytes()
+            for arrays in outputs
+            for name, array in sorted(arrays.items())
+            if name not in ("validation", "loss.stopping")
+        ]
 
     assert learned(after, 0) == learned(before, 0)
     assert learned(after, 1) != learned(before, 1)
@@ -78,11 +100,19 @@ def test_a_validation_patient_changes_nothing_that_its_fold_learns(name):
 
 def test_auxiliary_rows_pass_through_each_folds_own_steps_and_shape_none():
     table, data = cohort_for("real")
-    arm = {"preprocess": ["snv", "emsc", "scale"], "model": {"cnn": TINY_CNN["cnn"] | {"max_epochs": 1, "stop_on": ["fold", "auxiliary"]}}}
+    arm = {
+        "preprocess": ["snv", "emsc", "scale"],
+        "model": {"cnn": TINY_CNN["cnn"] | {"max_epochs": 1, "stop_on": ["fold", "auxiliary"]}},
+    }
     generated = arm | {"augment": {"wgan": TINY_WGAN["wgan"] | {"source": "auxiliary"}}}
     assert assert_others_unchanged(table, generated, data=data)
-    boards = [compute(spec_for(t, {"a": arm, "b": generated}, repeats=1, data=data)) for t in (table, altered(table, "P023"))]
-    assert boards[0].study.cohorts[0].patient_id[boards[0].study.cohorts[0].measurements.rows(Role.AUXILIARY)][-1] == "P023"
+    boards = [
+        compute(spec_for(t, {"a": arm, "b": generated}, repeats=1, data=data)) for t in (table, altered(table, "P023"))
+    ]
+    assert (
+        boards[0].study.cohorts[0].patient_id[boards[0].study.cohorts[0].measurements.rows(Role.AUXILIARY)][-1]
+        == "P023"
+    )
     np.testing.assert_array_equal(*(board.arms["a"].scores[0] for board in boards))
     assert not np.array_equal(*(board.arms["b"].scores[0] for board in boards))
     stopping = [board.store.load(board.plan.outcomes["a"][0]).arrays["loss.stopping"] for board in boards]

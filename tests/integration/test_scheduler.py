@@ -224,7 +224,10 @@ def test_a_restart_keeps_finished_tasks_and_running_leases(cluster):
     cluster.finish(cluster.take(worker := cluster.join()))
     running = cluster.take(worker)
     cluster.restart()
-    assert (cluster.scheduler.progress(experiment).done, cluster.scheduler.summary(experiment)["arms"]["pls"]["splits"]) == (1, 1)
+    assert (
+        cluster.scheduler.progress(experiment).done,
+        cluster.scheduler.summary(experiment)["arms"]["pls"]["splits"],
+    ) == (1, 1)
     assert cluster.leases.heartbeat(worker, [running.token]) == []
     assert cluster.finish(running)
     assert cluster.work(worker, experiment).state == "done"

@@ -31,7 +31,9 @@ def test_nested_tuning_equals_a_loop_written_with_scikit_learn():
     def scores(train, test, components):
         scaler = StandardScaler().fit(X[train])
         pls = PLSRegression(components, scale=False).fit(scaler.transform(X[train]), y[train])
-        return pd.DataFrame({"patient": TABLE["patient"][test], "label": y[test], "score": pls.predict(scaler.transform(X[test]))})
+        return pd.DataFrame(
+            {"patient": TABLE["patient"][test], "label": y[test], "score": pls.predict(scaler.transform(X[test]))}
+        )
 
     def inner_auc(fold, components):
         held_out = [by_patient(scores((fold >= 0) & (fold != i), fold == i, components)) for i in range(3)]
@@ -50,10 +52,16 @@ def test_nested_tuning_equals_a_loop_written_with_scikit_learn():
 def test_the_best_settings_networks_score_together():
     arms = {"a": {"model": {"fnn": {"learning_rate": {"tune": [1e-9, 1e-2]}, "max_epochs": 10}}}}
     board = compute(spec_for(spectra(effect=6), arms, repeats=1, inner=3))
-    good = [key for key, task in messages(board.plan, "network").items() if task.pipeline.model.parameters["learning_rate"] > 1e-3]
+    good = [
+        key
+        for key, task in messages(board.plan, "network").items()
+        if task.pipeline.model.parameters["learning_rate"] > 1e-3
+    ]
     arm = board.summary({})["arms"]["a"]
     assert (arm["chosen"], arm["ensemble"]) == ({"learning_rate=0.01": 1}, 3)
-    np.testing.assert_allclose(board.arms["a"].scores[0], np.mean([board.store.load(key).arrays["test"] for key in good], axis=0))
+    np.testing.assert_allclose(
+        board.arms["a"].scores[0], np.mean([board.store.load(key).arrays["test"] for key in good], axis=0)
+    )
 
 
 def test_metrics_agree_with_scikit_learn_and_count_each_patient_once():
@@ -62,8 +70,12 @@ def test_metrics_agree_with_scikit_learn_and_count_each_patient_once():
     for name, rows in results.predictions.groupby("arm"):
         arm = results.arms[name]
         for level, reduce in (("spectrum", lambda part: part), ("patient", by_patient)):
-            aucs = [metrics.roc_auc_score((p := reduce(part))["label"], p["score"]) for _, part in rows.groupby("split")]
-            assert (arm[f"auc_{level}"]["mean"], arm[f"auc_{level}"]["sd"]) == pytest.approx((np.mean(aucs), np.std(aucs, ddof=1)))
+            aucs = [
+                metrics.roc_auc_score((p := reduce(part))["label"], p["score"]) for _, part in rows.groupby("split")
+            ]
+            assert (arm[f"auc_{level}"]["mean"], arm[f"auc_{level}"]["sd"]) == pytest.approx(
+                (np.mean(aucs), np.std(aucs, ddof=1))
+            )
             truth, called = reduce(rows)["label"], reduce(rows)["score"] > 0.5
             expected = {
                 "accuracy": metrics.accuracy_score(truth, called),
@@ -74,8 +86,12 @@ def test_metrics_agree_with_scikit_learn_and_count_each_patient_once():
             }
             assert {rate: arm[f"{rate}_{level}"]["mean"] for rate in expected} == pytest.approx(expected)
         means[name] = np.mean(aucs)
-        assert arm["accuracy_patient"]["ci"] == pytest.approx(binomtest(int((truth == called).sum()), 30).proportion_ci())
-        assert arm["sensitivity_patient"]["ci"] == pytest.approx(binomtest(int((truth & called).sum()), 15).proportion_ci())
+        assert arm["accuracy_patient"]["ci"] == pytest.approx(
+            binomtest(int((truth == called).sum()), 30).proportion_ci()
+        )
+        assert arm["sensitivity_patient"]["ci"] == pytest.approx(
+            binomtest(int((truth & called).sum()), 15).proportion_ci()
+        )
         assert np.ptp(arm["accuracy_spectrum"]["ci"]) > 0.8 * np.ptp(arm["accuracy_patient"]["ci"])
     (comparison,) = results.data["comparisons"]
     assert (comparison["arm"], comparison["baseline"]) == ("b", "a")
@@ -85,7 +101,12 @@ def test_metrics_agree_with_scikit_learn_and_count_each_patient_once():
 
 @pytest.mark.parametrize("positive", ["cancer", "control"])
 def test_a_perfect_signal_scores_one_whichever_label_is_positive(positive):
-    arms = {"cnn": {"model": "cnn"}, "wgan": {"augment": TINY_WGAN, "model": "fnn"}, "pls": PLS, "svm": {"model": "pca_lda_svm"}}
+    arms = {
+        "cnn": {"model": "cnn"},
+        "wgan": {"augment": TINY_WGAN, "model": "fnn"},
+        "pls": PLS,
+        "svm": {"model": "pca_lda_svm"},
+    }
     summary = summary_of(spec_for(spectra(effect=40), arms, data={"positive": positive}))
     assert [arm["auc_patient"]["mean"] for arm in summary["arms"].values()] == [1, 1, 1, 1]
     assert summary["cohort"]["positive"]["name"] == positive
@@ -95,7 +116,11 @@ def test_a_flat_spectrum_is_named_and_a_constant_column_does_no_harm():
     table = spectra()
     table.iloc[1:, 10] = 1.0
     table.iloc[7, 2:] = 1.0
-    results = results_of(spec_for(table, {"a": {"preprocess": ["scale"], "model": TINY_CNN}, "b": PLS}, preprocess=["snv", "scale"], repeats=4))
+    results = results_of(
+        spec_for(
+            table, {"a": {"preprocess": ["scale"], "model": TINY_CNN}, "b": PLS}, preprocess=["snv", "scale"], repeats=4
+        )
+    )
     assert np.isfinite(results.predictions["score"]).all()
     assert results.warnings == ["These are flat, so snv gives zeros. 1 row: row 7 (patient P003)."]
 
@@ -104,7 +129,9 @@ def test_an_outlier_leaves_training_but_is_still_scored():
     wild, wilder = spectra(), spectra()
     wild.iloc[0, 2:] += 50
     wilder.iloc[0, 2:] += 80
-    found = [results_of(spec_for(table, preprocess=["outliers"], outer={"kfold": {"folds": 3}})) for table in (wild, wilder)]
+    found = [
+        results_of(spec_for(table, preprocess=["outliers"], outer={"kfold": {"folds": 3}})) for table in (wild, wilder)
+    ]
     assert len(found[0].predictions) == 48
     pd.testing.assert_frame_equal(*(results.predictions.query("patient != 'P000'") for results in found))
     assert "row 0 (patient P000)" in found[0].warnings[0]
@@ -116,20 +143,27 @@ def test_a_patient_with_both_labels_stays_together_and_is_scored_for_each():
     tested = by_patient(results.predictions)
     assert len(tested) == 2 * tested["patient"].nunique() == 10
     assert results.splits["patient"].is_unique
-    assert results.arms["pls"]["auc_patient"]["mean"] == pytest.approx(metrics.roc_auc_score(tested["label"], tested["score"]))
+    assert results.arms["pls"]["auc_patient"]["mean"] == pytest.approx(
+        metrics.roc_auc_score(tested["label"], tested["score"])
+    )
     assert "Both labels occur in 16 patients" in results.warnings[0]
 
 
 def test_leave_one_out_pools_its_scores():
     results = results_of(spec_for(TABLE, outer="leave_one_out"))
     pooled, found = by_patient(results.predictions), results.arms["pls"]["auc_patient"]
-    assert (found["mean"], found["sd"]) == (pytest.approx(metrics.roc_auc_score(pooled["label"], pooled["score"])), None)
+    assert (found["mean"], found["sd"]) == (
+        pytest.approx(metrics.roc_auc_score(pooled["label"], pooled["score"])),
+        None,
+    )
     assert "tends to lower" in results.warnings[0]
 
 
 def test_an_external_set_is_scored_whole_with_other_seeds():
     external = spectra(patients=8, seed=1).assign(patient=lambda table: "E" + table["patient"])
-    results = results_of(spec_for(TABLE, {"a": {"model": TINY_CNN}}, outer={"external": {"repeats": 2}}, data={"external": external}))
+    results = results_of(
+        spec_for(TABLE, {"a": {"model": TINY_CNN}}, outer={"external": {"repeats": 2}}, data={"external": external})
+    )
     first, second = (part for _, part in results.predictions.groupby("split"))
     assert first["patient"].tolist() == second["patient"].tolist() == external["patient"].tolist()
     assert first["score"].tolist() != second["score"].tolist()
@@ -149,7 +183,9 @@ def test_arms_and_steps_choose_blocks_and_columns():
         "each": {"blocks": {"sweep": "each"}, **PLS},
         "late": {"model": {"pls_da": {"components": 2, "blocks": ["ftir"]}}},
     }
-    board = compute(fused(arms, repeats=4, preprocess=[{"log2": {"blocks": ["bm.CEA"]}}, {"snv": {"blocks": "ftir"}}, "scale"])[0])
+    board = compute(
+        fused(arms, repeats=4, preprocess=[{"log2": {"blocks": ["bm.CEA"]}}, {"snv": {"blocks": "ftir"}}, "scale"])[0]
+    )
     aucs = {name: arm["auc_patient"]["mean"] for name, arm in board.summary({})["arms"].items()}
     assert aucs["one[blocks=bm.CEA]"] == aucs["each[blocks=bm]"] == 1
     assert max(aucs["one[blocks=bm.TIMP]"], aucs["each[blocks=ftir]"]) < 0.85
@@ -159,12 +195,18 @@ def test_arms_and_steps_choose_blocks_and_columns():
 def test_a_step_on_one_block_leaves_the_others_in_place():
     from outerfold.methods import pipeline
 
-    steps = [{"log2": {"blocks": "bm.CEA"}}, {"crop": {"blocks": "ftir", "range": [1000, 1012]}}, {"resample": {"blocks": "ftir", "step": 8}}]
+    steps = [
+        {"log2": {"blocks": "bm.CEA"}},
+        {"crop": {"blocks": "ftir", "range": [1000, 1012]}},
+        {"resample": {"blocks": "ftir", "step": 8}},
+    ]
     spec, markers = fused({"a": PLS}, preprocess=steps)
     study = study_of(spec)
     data = pipeline.start(study.cohorts[0].measurements, study.arms[0].candidates[""]).data
     assert data.columns.block.tolist() == ["bm", "bm", "ftir", "ftir"]
-    np.testing.assert_allclose(data.X, np.c_[np.log2(markers["CEA"]), markers["TIMP"], spec["data"]["blocks"]["ftir"][["1000", "1008"]]])
+    np.testing.assert_allclose(
+        data.X, np.c_[np.log2(markers["CEA"]), markers["TIMP"], spec["data"]["blocks"]["ftir"][["1000", "1008"]]]
+    )
     with pytest.raises(InputError, match='"bm" has no column "CAE"'):
         study_of(fused({"a": {"blocks": "bm.CAE", **PLS}})[0])
 
@@ -172,7 +214,9 @@ def test_a_step_on_one_block_leaves_the_others_in_place():
 def test_matched_controls_are_read_but_not_scored_and_need_only_their_block():
     table, data = cohort_for("matched_control")
     level = np.random.default_rng(0).normal(0, 50, 12).repeat(3)
-    markers = table[["patient", "diagnosis", "set"]].assign(CEA=level + (table["diagnosis"] == "cancer") + table["1000"] / 100)
+    markers = table[["patient", "diagnosis", "set"]].assign(
+        CEA=level + (table["diagnosis"] == "cancer") + table["1000"] / 100
+    )
     blocks = {"bm": markers, "ftir": table[table["diagnosis"] != "healthy"]}
     steps = [{"snv": {"blocks": "ftir"}}, {"matched_control": {"control": "healthy", "blocks": "bm"}}]
     arms = {"raw": {"blocks": "bm", "preprocess": [], **PLS}, "corrected": PLS}
@@ -186,7 +230,9 @@ def test_matched_controls_are_read_but_not_scored_and_need_only_their_block():
 def test_users_text_stays_text_in_spreadsheets_and_pages(tmp_path):
     ids = {"P000": "=1+1", "P001": "007", "P002": "NA", "P003": "'quoted", "P004": "<b>x</b>"}
     arms = {"@a <script>": {"model": {"pls_da": {"components": {"sweep": [1, 2]}}}}, r"$\bad{$": {"model": TINY_CNN}}
-    results_of(spec_for(spectra().replace({"patient": ids}), arms, outer={"kfold": {"folds": 2}}, name="<i>n</i>")).save(tmp_path / "out")
+    results_of(
+        spec_for(spectra().replace({"patient": ids}), arms, outer={"kfold": {"folds": 2}}, name="<i>n</i>")
+    ).save(tmp_path / "out")
     results = Results.load(tmp_path / "out")
     for name in ("predictions.csv", "splits.csv"):
         assert b",'=1+1," in results.files[name]

@@ -55,6 +55,8 @@ def install(folder, extra_source=""):
     info = folder / "lab_steps-1.0.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: lab-steps\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text("[outerfold.steps]\ncentroid = lab_steps:Centroid\nmixup = lab_steps:Mixup\n")
+    (info / "entry_points.txt").write_text(
+        "[outerfold.steps]\ncentroid = lab_steps:Centroid\nmixup = lab_steps:Mixup\n"
+    )
     (folder / "lab_steps.py").write_text(SOURCE + extra_source)
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}

@@ -110,9 +110,16 @@ def test_a_restored_generator_makes_the_same_rows(name):
 
 
 def test_cwgan_gp_is_table_2():
-    gan = methods.CWGANGP(max_epochs=1, critic_steps=1, batch_size=4).fit(*arrays(patients=2, axis=np.arange(1802.0))[:2])
+    gan = methods.CWGANGP(max_epochs=1, critic_steps=1, batch_size=4).fit(
+        *arrays(patients=2, axis=np.arange(1802.0))[:2]
+    )
     design = methods.CWGANGP().design(640)
-    assert [tuple(p.shape) for p in gan.generator_.parameters() if p.ndim > 1] == [(256, 102), (512, 256), (1024, 512), (1802, 1024)]
+    assert [tuple(p.shape) for p in gan.generator_.parameters() if p.ndim > 1] == [
+        (256, 102),
+        (512, 256),
+        (1024, 512),
+        (1802, 1024),
+    ]
     assert [type(layer).__name__ for layer in gan.generator_[:4]] == ["Linear", "BatchNorm1d", "LeakyReLU", "Dropout"]
     assert (design.critic, design.penalty, design.critic_steps) == ((2048, 1024, 512), 10, 5)
     assert (design.learning_rate, design.betas, design.steps, design.dropout) == (1e-4, (0, 0.9), 60_000, 0.3)

@@ -65,7 +65,10 @@ def test_plain_svms_rank_as_scikit_learns_do():
     [
         (methods.Logistic(C=3), LogisticRegression(C=3, max_iter=5000)),
         (methods.RandomForest(trees=20, random_state=1), RandomForestClassifier(20, random_state=1)),
-        (methods.DecisionTree(max_depth=2, random_state=1), DecisionTreeClassifier(criterion="entropy", max_depth=2, random_state=1)),
+        (
+            methods.DecisionTree(max_depth=2, random_state=1),
+            DecisionTreeClassifier(criterion="entropy", max_depth=2, random_state=1),
+        ),
     ],
 )
 def test_wrapped_models_agree_with_scikit_learn(ours, theirs):

@@ -15,7 +15,14 @@ def assert_close(ours, theirs):
 @pytest.mark.parametrize("training", [True, False])
 @pytest.mark.parametrize(
     ("batch", "channels", "filters", "length", "width"),
-    [(32, 1, 10, 1802, 5), (7, 10, 10, 899, 5), (1, 1, 10, 251, 5), (1, 3, 5, 7, 5), (4, 2, 3, 64, 8), (3, 5, 4, 33, 1)],
+    [
+        (32, 1, 10, 1802, 5),
+        (7, 10, 10, 899, 5),
+        (1, 1, 10, 251, 5),
+        (1, 3, 5, 7, 5),
+        (4, 2, 3, 64, 8),
+        (3, 5, 4, 33, 1),
+    ],
 )
 def test_outputs_gradients_and_running_statistics(batch, channels, filters, length, width, training):
     torch.manual_seed(length)

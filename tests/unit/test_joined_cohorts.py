@@ -19,7 +19,9 @@ FUSED = {"blocks": {"a": "a.csv", "b": "b.csv"}, "labels": "sheet.csv", "sample"
 
 
 def read(files, **data):
-    return read_cohort(Request(DataSpec(**{"label": "diagnosis", "positive": "cancer", "patient": "patient"} | data)), files)
+    return read_cohort(
+        Request(DataSpec(**{"label": "diagnosis", "positive": "cancer", "patient": "patient"} | data)), files
+    )
 
 
 def test_blocks_are_joined_by_id_and_the_missing_samples_named():
@@ -43,7 +45,11 @@ def test_a_sheets_columns_are_no_features_unless_named_as_covariates():
 
 def test_a_sheet_with_one_row_per_patient_serves_all_their_spectra():
     table = spectra()
-    files = {"x": table.drop(columns="diagnosis"), "s": table[["patient", "diagnosis"]].drop_duplicates()[::-1], "t": table}
+    files = {
+        "x": table.drop(columns="diagnosis"),
+        "s": table[["patient", "diagnosis"]].drop_duplicates()[::-1],
+        "t": table,
+    }
     assert read(files, file="x", labels="s").measurements.pack() == read(files, file="t").measurements.pack()
 
 
@@ -52,7 +58,10 @@ def test_a_sheet_with_one_row_per_patient_serves_all_their_spectra():
     [
         ({"b.csv": b"id,y\nS1,1\nS1,2\n"}, 'b.csv has "S1" in more than one row'),
         ({"b.csv": b"id,y\n1,1\n2,2\n"}, 'No id in the column "id" is in all the files'),
-        ({"b.csv": b"id,diagnosis,y\nS1,control,1\nS2,control,2\n"}, 'gives "S1" the diagnosis "cancer", and another file gives "control"'),
+        (
+            {"b.csv": b"id,diagnosis,y\nS1,control,1\nS2,control,2\n"},
+            'gives "S1" the diagnosis "cancer", and another file gives "control"',
+        ),
     ],
 )
 def test_files_that_do_not_join_are_refused(change, message):
@@ -77,7 +86,10 @@ def test_an_external_file_on_another_grid_is_refused():
 
 
 def test_named_columns_of_an_external_file_are_matched_by_name():
-    files = {"m": b"patient,diagnosis,a,b\nA,cancer,1,2\nB,control,3,4\n", "e": b"B,patient,diagnosis,a\n6,C,cancer,5\n"}
+    files = {
+        "m": b"patient,diagnosis,a,b\nA,cancer,1,2\nB,control,3,4\n",
+        "e": b"B,patient,diagnosis,a\n6,C,cancer,5\n",
+    }
     assert read(files, file="m", external="e").measurements.X.tolist() == [[1, 2], [3, 4], [5, 6]]
 
 

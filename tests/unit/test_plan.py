@@ -54,7 +54,9 @@ def test_tasks_go_split_by_split_and_after_what_they_need():
     plan = plan_of(spec_for(TABLE, {"a": WGAN_ARM, "b": {"model": "svm"}}))
     place = {key: i for i, key in enumerate(plan.tasks)}
     assert all(place[needed] < place[key] for key, task in plan.tasks.items() for needed in task.needs)
-    assert max(place[keys[0]] for keys in plan.outcomes.values()) < min(place[keys[1]] for keys in plan.outcomes.values())
+    assert max(place[keys[0]] for keys in plan.outcomes.values()) < min(
+        place[keys[1]] for keys in plan.outcomes.values()
+    )
 
 
 def test_a_generator_is_not_trained_again_once_its_networks_are_stored(tmp_path):
@@ -66,4 +68,6 @@ def test_a_generator_is_not_trained_again_once_its_networks_are_stored(tmp_path)
 
 def test_workers_receive_no_patient_id():
     plan = plan_of(spec_for(TABLE, {"a": WGAN_ARM}))
-    assert not any(b"P00" in content for content in [*plan.inputs.values(), *(t.message.encode() for t in plan.tasks.values())])
+    assert not any(
+        b"P00" in content for content in [*plan.inputs.values(), *(t.message.encode() for t in plan.tasks.values())]
+    )

@@ -129,7 +129,10 @@ def test_resample_interpolates_but_not_inside_a_gap():
 @pytest.mark.parametrize("method", ["median", "mean"])
 def test_impute_agrees_with_scikit_learn(method):
     train, new = (np.where(np.random.default_rng(0).random(rows.shape) < 0.3, np.nan, rows) for rows in (X, NEW))
-    close(methods.Impute(method=method).fit(train).transform(new), SimpleImputer(strategy=method).fit(train).transform(new))
+    close(
+        methods.Impute(method=method).fit(train).transform(new),
+        SimpleImputer(strategy=method).fit(train).transform(new),
+    )
 
 
 def test_impute_silences_a_column_that_training_never_saw():

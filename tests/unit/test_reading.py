@@ -76,7 +76,10 @@ def test_a_file_as_saved_gives_the_clean_files_cohort(variant):
         (CLEAN.replace("B,", ","), 'line 4 has nothing in the column "patient"'),
         (CLEAN.replace("1005", "1000.0"), "more than one column for 1000"),
         (CLEAN.replace("1002.5", ""), "column 4, inside the spectrum, has no header"),
-        (CLEAN.replace("diagnosis", "diagnose"), 'data.label: t.csv has no column "diagnosis". Did you mean "diagnose"'),
+        (
+            CLEAN.replace("diagnosis", "diagnose"),
+            'data.label: t.csv has no column "diagnosis". Did you mean "diagnose"',
+        ),
         (CLEAN.replace("cancer", "Cancers"), 'data.positive: no row has the diagnosis "cancer"'),
         (CLEAN.replace("C,control", "C,benign"), 'data.negative: .* also holds "benign", "control"'),
         (CLEAN.replace("control", "cancer"), "needs a second class"),

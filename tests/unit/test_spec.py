@@ -63,13 +63,17 @@ def test_baselines_pair_equal_values():
 
 
 def test_an_arm_may_replace_the_preprocessing_even_by_none():
-    arms = arms_of("{a: {model: svm}, b: {preprocess: [], model: svm}, c: {preprocess: scale, model: svm}}", preprocess=["snv"])
+    arms = arms_of(
+        "{a: {model: svm}, b: {preprocess: [], model: svm}, c: {preprocess: scale, model: svm}}", preprocess=["snv"]
+    )
     assert [[call.name for call in arm.candidates[""].steps] for arm in arms] == [["snv"], [], ["scale"]]
 
 
 def test_the_filled_spec_parses_to_itself():
     arms = "{a: {preprocess: [], model: {sweep: [cnn, {svm: {C: {tune: [1e-3, 1]}}}]}}, b: {augment: {wgan: {n: 4}}, model: svm}}"
-    first = load_submission(spec_for("x.csv", load_yaml("arms", arms), data={"external": {"column": "c", "value": 7}})).spec
+    first = load_submission(
+        spec_for("x.csv", load_yaml("arms", arms), data={"external": {"column": "c", "value": 7}})
+    ).spec
     assert load_submission(load_yaml("spec", dump_yaml(first.to_dict()))).spec == first
     assert load_submission(first).spec == first == Spec(**first.to_dict())
 
@@ -88,7 +92,10 @@ def test_yaml_does_not_reinterpret_a_label(label):
         ("arms: {a: {augment: wgan}}", "arms.a.model: This key is required. Name the classifier"),
         ("arms: {a: cnn}", "arms.a: Expected keys with values"),
         ("arms: {}", "arms: Dictionary should have at least 1 item"),
-        ("arms: {a: {model: {cnn: {filtres: 3}}}}", 'arms.a.model.cnn: cnn has no parameter "filtres". Did you mean "filters"?'),
+        (
+            "arms: {a: {model: {cnn: {filtres: 3}}}}",
+            'arms.a.model.cnn: cnn has no parameter "filtres". Did you mean "filters"?',
+        ),
         ("arms: {a: {model: {cnn: {device: cuda}}}}", 'cnn has no parameter "device"'),
         ("arms: {a: {model: {cnn: {filters: {tune: [2, -1]}}}}}", "arms.a.model.cnn.filters: Input should be greater"),
         ("arms: {a: {model: {cnn: {filters: {tune: []}}}}}", "filters.tune: Give a list of 1 to"),
@@ -101,7 +108,10 @@ def test_yaml_does_not_reinterpret_a_label(label):
         ("arms: {a: {model: svm, baseline: b}}", 'arms.a.baseline: There is no arm "b"'),
         ("arms: {a: {model: svm, blocks: [nmr]}}", 'arms.a: blocks: There is no block "nmr". Choose from data.'),
         ("arms: {a: {model: svm, augment: real}}", "uses the auxiliary cohort, and there is none"),
-        ("arms: {a: {model: {pls_da: {components: 40}}}}", "arms.a: pls_da: 40 components cannot come from 32 training rows"),
+        (
+            "arms: {a: {model: {pls_da: {components: 40}}}}",
+            "arms.a: pls_da: 40 components cannot come from 32 training rows",
+        ),
         ("arms: {a: {model: {cnn: {conv_blocks: 5}}}}", "need 156 columns, and there are 48"),
         ("arms: {a: {model: {cnn: {dense: [4]}}}}", "dense has 1 layers and dropout has 2"),
         ("preprocess: [crop]", 'preprocess.crop: "range" is required.'),
@@ -116,7 +126,10 @@ def test_yaml_does_not_reinterpret_a_label(label):
         ("validation: {outer: {holdout: {test: 30}}}", "validation.outer.holdout.test: Input should be less than 1"),
         ("validation: {outer: external}", '"external" needs a test cohort'),
         ("validation: {inner: 1}", "validation.inner: Input should be greater than or equal to 2"),
-        ("data: {file: x, label: d, positive: p}", 'data.patient: This key is required. Name the column of patient ids, or write "none"'),
+        (
+            "data: {file: x, label: d, positive: p}",
+            'data.patient: This key is required. Name the column of patient ids, or write "none"',
+        ),
         ("data: {label: d, positive: p, patient: none}", "data: Give exactly one of file, blocks and simulate"),
         ("sead: 1", 'sead: There is no such key. Did you mean "seed"?'),
     ],
@@ -148,7 +161,10 @@ def test_impossible_combinations_of_cohorts_and_steps():
         ("", "is empty"),
         ("a: &a [*a]", "nested more than"),
         ("[" * 5000 + "]" * 5000, "nested more than"),
-        ("a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(9)), "unfolds to more than"),
+        (
+            "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(9)),
+            "unfolds to more than",
+        ),
     ],
     ids=range(7),
 )
@@ -157,7 +173,16 @@ def test_bad_yaml_is_refused(text, message):
         load_yaml("spec", text)
 
 
-@pytest.mark.parametrize("place", ["file: {}", "file: x, labels: {}", "file: x, external: {{file: {}}}", "blocks: {{a: {}}}", "simulate: {{mixture: {{components: {}}}}}"])
+@pytest.mark.parametrize(
+    "place",
+    [
+        "file: {}",
+        "file: x, labels: {}",
+        "file: x, external: {{file: {}}}",
+        "blocks: {{a: {}}}",
+        "simulate: {{mixture: {{components: {}}}}}",
+    ],
+)
 def test_an_uploaded_spec_cannot_name_the_servers_files(tmp_path, place):
     (secret := tmp_path / "secret.csv").write_text(TABLE.to_csv(index=False))
     text = f"data: {{{place.format(secret)}, label: diagnosis, positive: cancer, patient: patient}}\narms: {{a: {{model: svm}}}}"

@@ -8,14 +8,21 @@ from outerfold import InputError
 from support.cohorts import spec_for, spectra
 from support.engine import study_of
 
-FORMS = [{"holdout": {"repeats": 4}}, {"kfold": {"folds": 4, "repeats": 2}}, "leave_one_out", {"bootstrap": {"repeats": 4}}]
+FORMS = [
+    {"holdout": {"repeats": 4}},
+    {"kfold": {"folds": 4, "repeats": 2}},
+    "leave_one_out",
+    {"bootstrap": {"repeats": 4}},
+]
 
 
 def table(cases, controls, paired=0, seed=0):
     rng = np.random.default_rng(seed)
     labels = [["cancer"]] * cases + [["control"]] * controls + [["cancer", "control"]] * paired
     rows = [(f"P{i}", label) for i, own in enumerate(labels) for label in own for _ in range(1 + i % 3)]
-    return pd.DataFrame(rows, columns=["patient", "diagnosis"]).assign(g=rng.normal(size=len(rows)), h=rng.normal(size=len(rows)))
+    return pd.DataFrame(rows, columns=["patient", "diagnosis"]).assign(
+        g=rng.normal(size=len(rows)), h=rng.normal(size=len(rows))
+    )
 
 
 def splits_of(frame, **options):
@@ -77,17 +84,33 @@ def test_a_group_stays_together():
 def test_leave_out_makes_one_split_per_site():
     frame = spectra().assign(site=np.repeat(["Leeds", "York", "leeds ", "Hull"], 12))
     cohort, splits = splits_of(frame, outer={"leave_out": "site"})
-    assert [(set(cohort.site[split.test]), len(split.test)) for split in splits] == [({"Hull"}, 12), ({"Leeds"}, 24), ({"York"}, 12)]
+    assert [(set(cohort.site[split.test]), len(split.test)) for split in splits] == [
+        ({"Hull"}, 12),
+        ({"Leeds"}, 24),
+        ({"York"}, 12),
+    ]
 
 
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
-        (table(3, 30), {"inner": 5}, r'5 inner folds need 5 training patients per class, and "cancer" has 2 \(of 3 in the cohort\). Use "inner: 2"'),
+        (
+            table(3, 30),
+            {"inner": 5},
+            r'5 inner folds need 5 training patients per class, and "cancer" has 2 \(of 3 in the cohort\). Use "inner: 2"',
+        ),
         (table(3, 30), {"outer": {"kfold": {"folds": 5}}}, '5 folds need 5 patients per class, and "cancer" has 3'),
         (table(4, 30), {"outer": {"holdout": {"test": 0.1}}}, 'A test set would hold no "cancer" patient'),
-        (spectra().assign(s=["a"] * 46 + ["b"] * 2), {"outer": {"leave_out": "s"}}, 'The s "b" has no "control" patient'),
-        (spectra().assign(s=["a"] * 23 + ["b"] * 25), {"outer": {"leave_out": "s"}}, 'Patient "P011" belongs to more than one s'),
+        (
+            spectra().assign(s=["a"] * 46 + ["b"] * 2),
+            {"outer": {"leave_out": "s"}},
+            'The s "b" has no "control" patient',
+        ),
+        (
+            spectra().assign(s=["a"] * 23 + ["b"] * 25),
+            {"outer": {"leave_out": "s"}},
+            'Patient "P011" belongs to more than one s',
+        ),
     ],
 )
 def test_an_impossible_split_is_refused_with_the_counts(frame, options, message):

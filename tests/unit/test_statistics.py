@@ -14,7 +14,9 @@ HOLDOUT, EXTERNAL = Design("holdout", (20, 20), 40, 3 / 7), Design("external", (
 
 
 def one_test_set(scores, design, labels=LABELS, groups=None):
-    return SplitAUCs.of([statistics.auc_and_influence(labels, scores, np.arange(40) if groups is None else groups, design)])
+    return SplitAUCs.of(
+        [statistics.auc_and_influence(labels, scores, np.arange(40) if groups is None else groups, design)]
+    )
 
 
 @given(st.lists(st.integers(0, 5), min_size=40, max_size=40))
@@ -53,7 +55,9 @@ def test_an_external_comparison_is_delongs_test():
 def test_repeated_spectra_do_not_narrow_an_interval():
     scores = np.random.default_rng(0).normal(LABELS, 1)
     ninefold = one_test_set(scores.repeat(9), HOLDOUT, LABELS.repeat(9), np.arange(40).repeat(9))
-    assert statistics.auc_interval(ninefold, HOLDOUT) == pytest.approx(statistics.auc_interval(one_test_set(scores, HOLDOUT), HOLDOUT))
+    assert statistics.auc_interval(ninefold, HOLDOUT) == pytest.approx(
+        statistics.auc_interval(one_test_set(scores, HOLDOUT), HOLDOUT)
+    )
 
 
 def test_the_spread_between_splits_gets_nadeau_and_bengios_correction():
@@ -65,7 +69,10 @@ def test_the_spread_between_splits_gets_nadeau_and_bengios_correction():
 
 def test_training_on_the_tested_cohort_doubles_the_patients_variance():
     scores = np.random.default_rng(0).normal(0, 1, (2, 40))
-    widths = [np.ptp(statistics.compare(one_test_set(scores[0], d) - one_test_set(scores[1], d), d)[1]) for d in (HOLDOUT, EXTERNAL)]
+    widths = [
+        np.ptp(statistics.compare(one_test_set(scores[0], d) - one_test_set(scores[1], d), d)[1])
+        for d in (HOLDOUT, EXTERNAL)
+    ]
     assert widths[0] / widths[1] == pytest.approx(np.sqrt(2))
 
 
