@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # One BLAS thread per process: tests run side by side, and benchmarks are per core.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test lint format bench docs services tree
+.PHONY: demo test lint format bench gpu docs services tree
 
 demo: $(VENV)/installed
 	$(BIN)/outerfold demo
@@ -25,6 +25,9 @@ format: $(VENV)/installed-dev
 bench: $(VENV)/installed
 	$(ONE_THREAD) $(BIN)/python benchmarks/training.py
 	$(ONE_THREAD) $(BIN)/python benchmarks/intervals.py
+
+gpu: $(VENV)/installed
+	$(BIN)/python benchmarks/gpu.py
 
 docs: $(VENV)/installed
 	$(BIN)/python scripts/steps_page.py > docs/steps.md

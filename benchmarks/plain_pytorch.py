@@ -5,9 +5,9 @@ import torch
 from torch import nn
 
 
-def fit_cnn(X: np.ndarray, y: np.ndarray, epochs: int, batch_size: int) -> nn.Module:
-    x = torch.tensor((X - X.mean(axis=0)) / X.std(), dtype=torch.float32)[:, None]
-    labels = torch.tensor(y)
+def fit_cnn(X: np.ndarray, y: np.ndarray, epochs: int, batch_size: int, device: str = "cpu") -> nn.Module:
+    x = torch.tensor((X - X.mean(axis=0)) / X.std(), dtype=torch.float32, device=device)[:, None]
+    labels = torch.tensor(y, device=device)
     length = ((X.shape[1] - 4) // 2 - 4) // 2
     network = nn.Sequential(
         *(nn.Conv1d(1, 10, 5), nn.ReLU(), nn.BatchNorm1d(10), nn.MaxPool1d(2)),
@@ -16,10 +16,10 @@ def fit_cnn(X: np.ndarray, y: np.ndarray, epochs: int, batch_size: int) -> nn.Mo
         *(nn.Linear(10 * length, 64), nn.ReLU(), nn.Dropout(0.1)),
         *(nn.Linear(64, 32), nn.ReLU(), nn.Dropout(0.2)),
         nn.Linear(32, 2),
-    )
-    optimiser = torch.optim.RMSprop(network.parameters(), 3e-4, alpha=0.9, eps=1e-7)
+    ).to(device)
+    optimiser = torch.optim.RMSprop(network.parameters(), 1e-3, alpha=0.9, eps=1e-7)
     for _ in range(epochs):
-        for batch in torch.randperm(len(x)).split(batch_size):
+        for batch in torch.randperm(len(x), device=device).split(batch_size):
             optimiser.zero_grad()
             nn.functional.cross_entropy(network(x[batch]), labels[batch]).backward()
             optimiser.step()

@@ -42,7 +42,8 @@ def test_a_dataframe_from_a_script_without_a_main_guard(tmp_path):
         (tmp_path / f"{name}.py").write_text("raise ImportError('the user has their own')")
     (tmp_path / "script.py").write_text(
         "import sys, pandas, outerfold\n"
-        f"print(outerfold.run({spec_for('unused')!r}, pandas.read_pickle('frame.pickle'), out='out').summary().index[0])\n"
+        f"spec = {spec_for('unused')!r}\n"
+        "print(outerfold.run(spec, pandas.read_pickle('frame.pickle'), out='out').summary().index[0])\n"
         "assert 'torch' not in sys.modules"
     )
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)

@@ -13,7 +13,8 @@ from support.cohorts import AXIS, spectra
 FILES = {
     "a.csv": b"id,x\nS1,1\nS2,2\nS3,3\nS4,4\nS6,6\n",
     "b.csv": b"ID,y,z\ns4,40,0\nS5,50,0\nS1,10,0\nS2,20,0\nS6,60,0\n",
-    "sheet.csv": b"id,diagnosis,ct,age,sex\nS2,control,,61,f\nS1,cancer,17,58,m\nS3,cancer,22,70,f\nS4,control,,44,F\nS5,cancer,9,50,m\n",
+    "sheet.csv": b"id,diagnosis,ct,age,sex\nS2,control,,61,f\nS1,cancer,17,58,m\n"
+    b"S3,cancer,22,70,f\nS4,control,,44,F\nS5,cancer,9,50,m\n",
 }
 FUSED = {"blocks": {"a": "a.csv", "b": "b.csv"}, "labels": "sheet.csv", "sample": "id", "patient": "none"}
 

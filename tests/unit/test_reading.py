@@ -11,7 +11,12 @@ from outerfold import InputError
 from outerfold.shared.data_spec import DataSpec
 from outerfold.shared.reader import Request, read_cohort
 
-CLEAN = "patient,diagnosis,1000,1002.5,1005\nA,cancer,0.5,1.25,-3\nA,cancer,0.75,1.5,2e-3\nB,control,4,5,6\nC,control,7,8,9.5\n"
+CLEAN = """patient,diagnosis,1000,1002.5,1005
+A,cancer,0.5,1.25,-3
+A,cancer,0.75,1.5,2e-3
+B,control,4,5,6
+C,control,7,8,9.5
+"""
 GENES = "patient,diagnosis,TP53,MYC\nA,cancer,1,2\nB,control,3,4\nC,control,5,6\n"
 
 

@@ -70,7 +70,10 @@ def test_an_arm_may_replace_the_preprocessing_even_by_none():
 
 
 def test_the_filled_spec_parses_to_itself():
-    arms = "{a: {preprocess: [], model: {sweep: [cnn, {svm: {C: {tune: [1e-3, 1]}}}]}}, b: {augment: {wgan: {n: 4}}, model: svm}}"
+    arms = """
+        a: {preprocess: [], model: {sweep: [cnn, {svm: {C: {tune: [1e-3, 1]}}}]}}
+        b: {augment: {wgan: {n: 4}}, model: svm}
+    """
     first = load_submission(
         spec_for("x.csv", load_yaml("arms", arms), data={"external": {"column": "c", "value": 7}})
     ).spec
@@ -185,6 +188,6 @@ def test_bad_yaml_is_refused(text, message):
 )
 def test_an_uploaded_spec_cannot_name_the_servers_files(tmp_path, place):
     (secret := tmp_path / "secret.csv").write_text(TABLE.to_csv(index=False))
-    text = f"data: {{{place.format(secret)}, label: diagnosis, positive: cancer, patient: patient}}\narms: {{a: {{model: svm}}}}"
+    text = f"data: {{{place.format(secret)}, label: d, positive: p, patient: none}}\narms: {{a: {{model: svm}}}}"
     with pytest.raises(InputError, match="did not come with the spec"):
         uploaded_submission(text, {"x": b""})

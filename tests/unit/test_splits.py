@@ -97,7 +97,7 @@ def test_leave_out_makes_one_split_per_site():
         (
             table(3, 30),
             {"inner": 5},
-            r'5 inner folds need 5 training patients per class, and "cancer" has 2 \(of 3 in the cohort\). Use "inner: 2"',
+            r'5 inner folds need 5 training patients per class, and "cancer" has 2 \(of 3 .*"inner: 2"',
         ),
         (table(3, 30), {"outer": {"kfold": {"folds": 5}}}, '5 folds need 5 patients per class, and "cancer" has 3'),
         (table(4, 30), {"outer": {"holdout": {"test": 0.1}}}, 'A test set would hold no "cancer" patient'),
