@@ -40,7 +40,8 @@ def block_agrees_with_the_cpu(device: str) -> str:
 
 def network_learns(kind: type[methods.FNNClassifier], device: str) -> str:
     model = kind(max_epochs=20, device=device, random_state=0).fit(X[:480], Y[:480], (X[480:], Y[480:]))
-    assert (found := auc(Y[:480], model.risk(X[:480]))) > 0.8, found
+    found = auc(Y[:480], model.risk(X[:480]))
+    assert found > 0.8, found
     return f"{model.n_epochs_} epochs, training AUC {found:.3f}"
 
 

@@ -104,6 +104,8 @@ class Transformer(TransformerMixin, Step):
     learns: ClassVar[bool] = True
     # True if the output's columns are new ones, not the input's with other values.
     makes_columns: ClassVar[bool] = False
+    # Age and sex are no spectrum: a step leaves them alone unless this is set, or it names their block.
+    suits_covariates: ClassVar[bool] = False
     flag_reason: ClassVar[str] = ""
     # Whether flagged rows leave the training set. Test rows always stay.
     drops_flagged: ClassVar[bool] = False
@@ -139,6 +141,7 @@ class Selector(Transformer):
     """Keeps some columns as they are. `_learn` sets `kept_`, a mask."""
 
     stage: ClassVar[Stage] = "select"
+    suits_covariates: ClassVar[bool] = True
     if TYPE_CHECKING:  # at run time it would become a field
         kept_: np.ndarray = field(init=False)
 

@@ -40,6 +40,7 @@ class Real(Augmenter):
     """The auxiliary cohort's real rows."""
 
     name = "real"
+    accepts_missing = True
 
     n: Annotated[
         Annotated[int, Field(ge=0, le=1_000_000)] | None,

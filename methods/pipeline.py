@@ -197,6 +197,11 @@ def choose_columns(columns: Columns, names: tuple[str, ...], every: Columns | No
     return chosen
 
 
+def step_columns(call: StepCall, columns: Columns, every: Columns) -> np.ndarray:
+    chosen = choose_columns(columns, call.blocks, every)
+    return chosen if call.blocks or step_class(call).suits_covariates else chosen & (columns.block != COVARIATES)
+
+
 def _named(columns: Columns, name: str) -> np.ndarray:
     block, dot, column = name.partition(".")
     return (columns.block == block) & ((columns.name == column) if dot else True)
@@ -207,7 +212,7 @@ def _fit_step(
 ) -> FittedStep:
     """A preprocess step works on each block apart. A select step sees its blocks together."""
     with located(call.name):
-        chosen = choose_columns(columns, call.blocks, every)
+        chosen = step_columns(call, columns, every)
         apart = [chosen & (columns.block == block) for block in columns.blocks]
         masks = [mask for mask in ([chosen] if step_class(call).stage == "select" else apart) if mask.any()]
         parts = [(m, build(call, axis=columns[m].axis, random_state=seed).fit(_taken(X, m), y)) for m in masks]

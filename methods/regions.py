@@ -15,6 +15,7 @@ Range = Annotated[tuple[float, float], Field(description="The region's two ends,
 class _Region(Selector):
     stage: ClassVar[Stage] = "preprocess"
     learns = False
+    suits_covariates = False
     accepts_missing = True
 
     range: Range

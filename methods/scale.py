@@ -19,6 +19,7 @@ class Scale(Transformer):
     """Centre and scale each column by the training rows. A constant column is only centred."""
 
     name = "scale"
+    suits_covariates = True
 
     method: Annotated[
         Literal["standard", "pareto", "center", "minmax"],

@@ -55,6 +55,7 @@ class Impute(Transformer):
     """Fill missing values from the training rows. A column that they never fill becomes 0 in every row."""
 
     name = "impute"
+    suits_covariates = True
     accepts_missing = True
 
     method: Annotated[

@@ -1,6 +1,6 @@
 """One arm's test scores, split by split, and the metrics that they add up to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,16 @@ class ArmScores:
         found = self._by_split(splits, level)
         return SplitAUCs.of([scored.auc for scored in found]) if found else None
 
+    def design(self, splits: list[int]) -> Design:
+        """With few splits, the patients who were never tested must not count."""
+        rows = self._tested(splits)
+        group, label = self._scoring.group[rows], self._scoring.label[rows]
+        negatives, positives = (len(np.unique(group[label == value])) for value in (0, 1))
+        return replace(self._scoring.design, by_class=(negatives, positives), groups=len(np.unique(group)))
+
+    def _tested(self, splits: list[int]) -> np.ndarray:
+        return np.concatenate([np.empty(0, dtype=int), *(self._splits[split].test for split in splits)])
+
     def metrics(self) -> dict[str, Any]:
         """Each is {mean, sd, ci}, or None where it is undefined."""
         metrics: dict[str, Any] = dict.fromkeys(METRICS)
@@ -70,7 +80,7 @@ class ArmScores:
             if not (found := self._by_split(sorted(self.scores), level)):
                 continue
             aucs = SplitAUCs.of([scored.auc for scored in found])
-            interval = statistics.auc_interval(aucs, self._scoring.design)
+            interval = statistics.auc_interval(aucs, self.design(list(self.scores)))
             metrics[f"auc_{level}"] = _estimate(aucs.values.mean(), aucs.values, interval) | {
                 "by_split": aucs.values.tolist()
             }
@@ -84,8 +94,7 @@ class ArmScores:
             return None
         share, by_split = hits.sum() / trials.sum(), hits[trials > 0] / trials[trials > 0]
         # Each patient counts once, however many spectra they have and however often they were tested.
-        tested = np.concatenate([self._splits[split].test for split in self.scores])
-        patients = len(np.unique(self._scoring.unit[tested]))
+        patients = len(np.unique(self._scoring.unit[self._tested(list(self.scores))]))
         interval = np.array(statistics.clopper_pearson(share, patients * trials.sum() / confusions.sum()))
         if name == "f1":
             share, by_split, interval = (2 * jaccard / (1 + jaccard) for jaccard in (share, by_split, interval))
@@ -93,7 +102,7 @@ class ArmScores:
 
     def _by_split(self, splits: list[int], level: str) -> list[_Scored]:
         if self._scoring.pooled:
-            rows = np.concatenate([self._splits[split].test for split in splits] or [np.empty(0, dtype=int)])
+            rows = self._tested(splits)
             if len(np.unique(self._scoring.label[rows])) < 2:
                 return []
             return [self._score(rows, np.concatenate([self.scores[split] for split in splits]), level)]

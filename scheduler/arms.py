@@ -52,7 +52,8 @@ def expand_arms(spec: Spec, blocks: list[str], cohort_sweeps: list[dict[str, Any
                 raise InputError(f"arms: The sweeps multiply to more than {MOST_COMBINATIONS:,} arms.")
     if repeated := [name for name, count in Counter(arm.name for arm in arms).items() if count > 1]:
         raise InputError(f'arms: Two arms would be named "{repeated[0]}". Rename one, or sweep other values.')
-    return [replace(arm, baseline=_baseline(spec, arm, arms)) for arm in arms]
+    settings = {arm.name: _settings(arm) for arm in arms}
+    return [replace(arm, baseline=_baseline(spec, arm, arms, settings)) for arm in arms]
 
 
 def control_label(arms: list[Arm]) -> str | None:
@@ -107,12 +108,24 @@ def _check(spec: Spec, candidates: list[Pipeline]) -> None:
             )
 
 
-def _baseline(spec: Spec, arm: Arm, arms: list[Arm]) -> str | None:
-    """The first arm of the baseline's family that has this arm's values wherever both sweep the same thing."""
+def _baseline(spec: Spec, arm: Arm, arms: list[Arm], settings: dict[str, set[tuple[str, ...]]]) -> str | None:
+    """Of a swept baseline, the arm that shares most settings with this one, so that equal values are paired."""
     named = spec.arms[arm.family].baseline or next(iter(spec.arms))
     if not (eligible := [other for other in arms if named in (other.family, other.name)]):
         raise InputError(f'arms.{arm.family}.baseline: There is no arm "{named}". {choices(named, spec.arms)}')
     eligible = [other for other in eligible if other.cohort == arm.cohort]
-    if named in spec.arms and named != arm.family:
-        eligible = [other for other in eligible if all(arm.sweep.get(k, v) == v for k, v in other.sweep.items())]
+    if named != arm.family:
+        eligible.sort(key=lambda other: -len(settings[other.name] & settings[arm.name]))
     return eligible[0].name if eligible and eligible[0] is not arm else None
+
+
+def _settings(arm: Arm) -> set[tuple[str, ...]]:
+    """Each parameter counts by its step, and again by its stage: noise's n pairs with wgan's."""
+    pipeline = next(iter(arm.candidates.values()))
+    found: set[tuple[str, ...]] = {("blocks", *pipeline.blocks), ("steps", *(call.name for call in pipeline.steps))}
+    found.add(("augment", pipeline.augment.name if pipeline.augment else ""))
+    for call in filter(None, (*pipeline.steps, pipeline.augment, pipeline.model)):
+        found.add((call.name, *call.blocks))
+        for owner in (call.name, step_class(call).stage):
+            found |= {(owner, name, repr(value)) for name, value in call.parameters.items()}
+    return found

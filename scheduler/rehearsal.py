@@ -7,6 +7,7 @@ import numpy as np
 
 from outerfold.methods import pipeline as steps
 from outerfold.methods.base import as_table
+from outerfold.methods.matched_control import MatchedControl
 from outerfold.methods.registry import build, step_class
 from outerfold.scheduler.arms import Arm
 from outerfold.shared.cohort import Cohort, Columns, Role
@@ -42,9 +43,12 @@ class Rehearsal:
             self._upstreams[key] = self._run_upstream(arm.cohort, upstream, rows)
         columns, prepare, augment = self._upstreams[key]
         added = pipeline.augment.parameters["n"] if pipeline.augment else 0
-        if added is None:
-            added = len(self._cohorts[arm.cohort].measurements.rows(Role.AUXILIARY))
+        data = self._cohorts[arm.cohort].measurements
+        auxiliary = data.label[data.rows(Role.AUXILIARY)]
+        added = len(auxiliary) if added is None else added
         with located(pipeline.model.name):
+            if "fold" not in pipeline.model.parameters.get("stop_on", ["fold"]) and len(np.unique(auxiliary)) < 2:
+                raise InputError("The auxiliary cohort holds one class, so it cannot be the only stopping set.")
             shape = len(rows) + added, int(steps.choose_columns(columns, pipeline.model.blocks).sum())
             model = build(pipeline.model)
             model.check(*shape)
@@ -63,7 +67,11 @@ class Rehearsal:
         with located(pipeline.augment.name):
             if len(np.unique(source.labels)) < 2:
                 raise InputError("The rows that it would learn from hold one class, and it needs both.")
-            as_table(source.X)
+            if source is not training and not augmenter.accepts_missing and np.isnan(source.X).any():
+                raise InputError(
+                    "The auxiliary cohort has missing values, and impute comes too late for it, in each fold. "
+                    'Fill them in the file, or use "source: fold".'
+                )
             augmenter.check(*source.X.shape)
         if not step_class(pipeline.augment).trains_apart:
             steps.fit_augmenter(pipeline.augment, source, seed=0, device="cpu")
@@ -80,13 +88,15 @@ class Rehearsal:
 def _check_controls(cohort: Cohort, pipeline: Pipeline) -> None:
     """The step itself knows matched sets only by number, so it could not name the patient."""
     data = cohort.measurements
-    for call in pipeline.steps:
-        if call.name == steps.MatchedControl.name:
-            with located(call.name):
-                values = data.X[:, steps.choose_columns(data.columns, call.blocks or pipeline.blocks)]
-            usable = (data.role == Role.CONTROL) & ~np.isnan(values).all(axis=1)
-            if len(alone := cohort.patient_id[(data.role != Role.CONTROL) & ~np.isin(data.group, data.group[usable])]):
+    for call in (call for call in pipeline.steps if call.name == MatchedControl.name):
+        with located(call.name):
+            chosen = steps.step_columns(call, data.columns, data.columns)
+        chosen &= steps.choose_columns(data.columns, pipeline.blocks)
+        for block in np.unique(data.columns.block[chosen]):
+            measured = ~np.isnan(data.X[:, chosen & (data.columns.block == block)]).all(axis=1)
+            matched = np.isin(data.group, data.group[(data.role == Role.CONTROL) & measured])
+            if len(alone := cohort.patient_id[(data.role != Role.CONTROL) & ~matched]):
                 raise InputError(
-                    f'matched_control: No "{call.parameters["control"]}" row is matched to patient "{alone[0]}". '
-                    "Add one, or remove that set."
+                    f'matched_control: No "{call.parameters["control"]}" row is matched to patient "{alone[0]}" in '
+                    f'the block "{block}". Add one, or give the step only the blocks that the controls have.'
                 )

@@ -109,7 +109,7 @@ class Scoreboard:
             own, other = self.arms[arm.name], self.arms[arm.baseline]
             shared = sorted(own.scores.keys() & other.scores.keys())
             if (ours := own.aucs(shared, "patient")) and (theirs := other.aucs(shared, "patient")):
-                difference, interval, p = statistics.compare(ours - theirs, self.scoring.design)
+                difference, interval, p = statistics.compare(ours - theirs, own.design(shared))
                 found = {"difference": difference, "ci": list(interval), "p": p, "splits": len(shared)}
                 comparisons.append({"arm": arm.name, "baseline": arm.baseline, **found})
         adjusted = statistics.holm([comparison["p"] for comparison in comparisons])
@@ -126,7 +126,7 @@ class Scoreboard:
         for reason, rows in sorted(self._flags.items()):
             warnings.append(f"These are {reason}. {cohort.name_rows(np.array(sorted(rows)))}.")
         if self.scoring.pooled:
-            warnings.append("Leave-one-out ranks scores from different models together, which tends to lower the AUC.")
+            warnings.append("Leave-one-out pools scores from different models, which tends to lower the AUC.")
         for key in self._environments[0] if self._environments else ():
             if len(values := sorted({seen.get(key, "") for seen in self._environments})) > 1:
                 warnings.append(

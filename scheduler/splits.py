@@ -121,7 +121,17 @@ class LeaveOneOut(Outer):
     pooled = True
 
     def draw(self, groups: Groups, seed: int) -> Iterator[Draw]:
-        return (groups.holding_out(np.arange(len(groups)) == i) for i in range(len(groups)))
+        """One group of the other class sits out too, so that every training set has the same class sizes.
+
+        Otherwise the tested class is always the scarcer by one, which shifts its scores the wrong way
+        and can turn a pooled AUC upside down.
+        """
+        stratum, order = groups.stratum, groups.shuffled(np.arange(len(groups)), derive_seed(seed, "outer"))
+        for index in range(len(groups)):
+            copies, test = groups.holding_out(np.arange(len(groups)) == index)
+            if stratum[index] != 1 and len(others := order[stratum[order] == 2 - stratum[index]]):
+                copies[others[np.count_nonzero(stratum[:index] == stratum[index]) % len(others)]] = 0
+            yield copies, test
 
 
 class Bootstrap(Outer):

@@ -53,4 +53,4 @@ def choices(wrong: object, known: Iterable[str]) -> str:
     known = list(known)
     if nearest := difflib.get_close_matches(str(wrong).casefold(), known, n=1):
         return f'Did you mean "{nearest[0]}"?'
-    return f"Choose from {listed(known, 30)}." if known else "It takes none."
+    return f"Choose from {listed(known, 30)}." if any(known) else "There is nothing to choose from."

@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from outerfold.shared.errors import InputError, counted, quoted
 from outerfold.shared.names import folded
@@ -14,7 +13,7 @@ from outerfold.shared.table import Table
 
 # 1650, 1650.5, 1650,5, 1.65e3, X1650 (as R writes it) and 1650 cm-1.
 AXIS_HEADER = re.compile(
-    r"x?(-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?) ?[(\[]?(?:cm-1|cm\^-1|cm⁻¹|1/cm|nm|ppm)?[)\]]?", re.IGNORECASE
+    r"x?(-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)[(\[]?(?:cm-1|cm\^-1|cm⁻¹|1/cm|nm|ppm)?[)\]]?", re.IGNORECASE
 )
 SAVED_INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?")
 EMPTY_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "-")
@@ -41,12 +40,14 @@ def read_features(
     named = [i for i in free if i not in positions and (typed[i] or _is_mostly_numbers(table, i, missing))]
     axis = _checked_axis(table, positions, named) if positions else None
     if axis is None:
-        chosen = [i for i in named if not _counts_rows(table, i)]
+        counters = _row_counters(table, [i for i in named if typed[i]])
+        chosen = [i for i in named if i not in counters]
     else:
         chosen = sorted(positions, key=positions.__getitem__)
     if not chosen:
         raise InputError(f"{table.name} has no column of numbers to use as a feature.")
     unused = [table.headers[i] for i in sorted(set(free) - set(chosen))]
+    unused += [f"column {i + 1}, which has no header" for i, h in enumerate(table.headers) if i and not h and typed[i]]
     names = [table.headers[i] for i in chosen] if axis is None else [f"{x:.10g}" for x in axis]
     return Features(numbers(table, chosen, rows, missing), names, axis, unused)
 
@@ -92,7 +93,7 @@ def _number(cell: str) -> float:
 
 
 def _position(header: str) -> float | None:
-    match = AXIS_HEADER.fullmatch(header)
+    match = AXIS_HEADER.fullmatch("".join(header.split()))
     return float(match[1].replace(",", ".")) if match else None
 
 
@@ -104,12 +105,16 @@ def _is_mostly_numbers(table: Table, column: int, missing: Collection[str]) -> b
     return 2 * numeric >= len(filled) > 0
 
 
-def _counts_rows(table: Table, column: int) -> bool:
-    """A running number follows the file's order, which often follows the diagnosis."""
-    if table.cells.dtypes.iloc[column].kind not in "iu" or len(table) < 8:
-        return False
-    values: pd.Series = table.cells[column]
-    return bool((np.diff(np.sort(values.to_numpy())) == 1).all())
+def _row_counters(table: Table, columns: list[int]) -> set[int]:
+    """Running numbers follow the file's order, which often follows the diagnosis."""
+    if len(table) < 10:
+        return set()
+    values = table.cells[columns].to_numpy(dtype=float, na_value=np.nan)
+    whole = np.flatnonzero((values == np.round(values)).all(axis=0))
+    steps, gaps = np.diff(values[:, whole], axis=0), np.diff(np.sort(values[:, whole], axis=0), axis=0)
+    # In the file's order; or shuffled, with at most a few numbers left out.
+    nearly_consecutive = (gaps > 0).all(axis=0) & (gaps.sum(axis=0) < len(table) + max(0, len(table) - 20) // 4)
+    return {columns[i] for i in whole[(steps > 0).all(axis=0) | (steps < 0).all(axis=0) | nearly_consecutive]}
 
 
 def _checked_axis(table: Table, positions: dict[int, float], named: list[int]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Ids and labels as people type them: letter case and stray spaces make no difference."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -10,7 +11,7 @@ from outerfold.shared.errors import listed
 
 def folded(text: str) -> str:
     """The form in which names are compared: letter case and stray spaces do not count."""
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def folded_label(text: str) -> str:

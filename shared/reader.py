@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outerfold.shared import overlap
+from outerfold.shared import data_leaks
 from outerfold.shared.cohort import COVARIATES, MAIN_BLOCK, Cohort, Columns, Measurements, Role
 from outerfold.shared.data_spec import DataSpec
 from outerfold.shared.errors import InputError, choices, counted, listed, located, quoted
@@ -71,8 +71,8 @@ def read_cohort(request: Request, sources: Mapping[str, Source], simulated: bool
                 part = _read_part(request, negative, joined, list(blocks), Role[key.upper()], notes)
                 parts.append(_with_columns(part, parts[0].columns))
     cohort = _assemble(request, negative, parts, notes, simulated)
-    overlap.refuse_shared_patients(cohort)
-    notes += overlap.note_twins(cohort) + _note_giveaways(cohort.measurements)
+    data_leaks.refuse_shared_patients(cohort)
+    notes += data_leaks.note_twins(cohort) + data_leaks.note_giveaways(cohort)
     return cohort
 
 
@@ -135,7 +135,7 @@ def _read_part(
 
     X, columns = _read_blocks(request, joined, blocks, notes)
     needed = [data.label, data.group, request.site_column, *data.covariates]
-    texts = {column: joined.text(column, required=True) for column in needed if column}
+    texts = {column: joined.text(column, required=column not in data.covariates) for column in needed if column}
     if data.patient_column:
         patient = joined.text(data.patient_column, required=True)
     else:
@@ -204,7 +204,7 @@ def _assemble(
         )
     columns = parts[0].columns
     if data.covariates:
-        encoded = dict(pair for name in data.covariates for pair in _encode_covariate(name, texts[name]))
+        encoded = dict(pair for name in data.covariates for pair in _encode_covariate(name, texts[name], data.missing))
         X = np.column_stack([X, *encoded.values()])
         columns = Columns.joined([columns, Columns.of_block(COVARIATES, list(encoded), None)])
     contents = np.array([hashlib.sha256(row.tobytes()).hexdigest() for row in X])
@@ -224,28 +224,16 @@ def _with_several(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
     return distinct[counts > 1]
 
 
-def _encode_covariate(name: str, texts: np.ndarray) -> list[tuple[str, np.ndarray]]:
-    values = parse_numbers(np.char.replace(texts, ",", "."), ".")
-    if np.isfinite(values).all():
+def _encode_covariate(name: str, texts: np.ndarray, missing: tuple[str, ...]) -> list[tuple[str, np.ndarray]]:
+    """A number as it is, and a category as one 0/1 column for each of its values."""
+    known = ~is_among(texts, missing)
+    values = np.where(known, parse_numbers(np.char.replace(texts, ",", "."), "."), np.nan)
+    odd = texts[known & ~np.isfinite(values)]
+    if not len(odd):
         return [(name, values)]
-    if np.isfinite(values).mean() > 0.5:
-        raise InputError(f'data.covariates: "{name}" holds numbers, and also "{texts[~np.isfinite(values)][0]}".')
+    if 2 * len(odd) < known.sum() or "" in np.char.strip(odd):
+        raise InputError(
+            f'data.covariates: "{name}" has the unusable value "{min(odd)}". Correct it, or list it in data.missing.'
+        )
     codes, levels = merge_spellings(texts, name, [])
-    return [(f"{name}={level}", (codes == code).astype(float)) for code, level in enumerate(levels)]
-
-
-def _note_giveaways(data: Measurements) -> list[str]:
-    negative, positive = (np.flatnonzero((data.role == Role.STUDY) & (data.label == label)) for label in (0, 1))
-    if min(len(negative), len(positive)) < 2:
-        return []
-    suspects = np.flatnonzero(
-        (data.X[negative[0]] == data.X[negative[-1]]) & (data.X[negative[0]] != data.X[positive[0]])
-    )
-    values = data.X[:, suspects]
-    copies = suspects[(np.ptp(values[negative], axis=0) == 0) & (np.ptp(values[positive], axis=0) == 0)]
-    if not len(copies):
-        return []
-    return [
-        f"These features have one value for each class: {quoted(data.columns.name[copies])}. "
-        "If they record the diagnosis, list them in data.ignore."
-    ]
+    return [(f"{name}={levels[code]}", np.where(known, codes == code, np.nan)) for code in np.unique(codes[known])]

@@ -129,6 +129,10 @@ def _from_text(name: str, text: str, text_columns: set[str]) -> Table:
         na_filter=False,
         low_memory=False,
     ).set_axis(range(len(headers)), axis=1)
+    whole = [(number, line) for number, line in body if line.count(delimiter) >= len(headers) - 1]
+    if len(whole) > len(frame):
+        number = next((number for number, line in whole if line.count('"') % 2), whole[0][0])
+        raise InputError(f'{name}, line {number} opens a quotation mark (") that swallows the rows below. Remove it.')
     # A quoted cell may hold a line break, after which rows and lines no longer match.
     return Table(name, headers, frame, [n for n, _ in body] if len(frame) == len(body) else None, decimal)
 

@@ -159,6 +159,44 @@ def test_leave_one_out_pools_its_scores():
     assert "tends to lower" in results.warnings[0]
 
 
+def test_leave_one_out_is_not_turned_upside_down_by_class_sizes():
+    faint = spectra(effect=40)
+    faint.iloc[:, 2:] *= 1e-4
+    assert (
+        summary_of(spec_for(faint, {"a": {"model": "logistic"}}, outer="leave_one_out"))["arms"]["a"]["auc_patient"][
+            "mean"
+        ]
+        == 1
+    )
+
+
+def test_an_interval_counts_only_the_patients_who_were_tested():
+    lows = [
+        summary_of(spec_for(spectra(40, effect=40), repeats=n))["arms"]["pls"]["auc_patient"]["ci"][0] for n in (1, 20)
+    ]
+    assert lows[0] < 0.7 < 0.85 < lows[1] < 1
+
+
+def test_spectral_steps_leave_covariates_alone():
+    table = spectra(effect=0).assign(
+        age=lambda t: 50 + 20 * (t["diagnosis"] == "cancer"), weight=np.arange(48) % 7 + 90
+    )
+    arms = {"age": {"blocks": "covariates", "model": "logistic"}, "spectra": {"model": "logistic"}}
+    summary = summary_of(
+        spec_for(table, arms, repeats=5, data={"covariates": ["age", "weight"]}, preprocess=["snv", "emsc", "scale"])
+    )
+    assert summary["arms"]["age"]["auc_patient"]["mean"] == 1 > 0.8 > summary["arms"]["spectra"]["auc_patient"]["mean"]
+
+
+def test_real_rows_with_gaps_pass_through_the_folds_impute():
+    table, data = cohort_for("real")
+    table.iloc[-1, 5] = None
+    options = {"data": data | {"missing": ""}, "preprocess": "impute"}
+    assert summary_of(spec_for(table, {"a": {"augment": "real", **PLS}}, **options))["complete"]
+    with pytest.raises(InputError, match="auxiliary cohort has missing values"):
+        study_of(spec_for(table, {"a": {"augment": {"wgan": {"source": "auxiliary"}}, **PLS}}, **options))
+
+
 def test_an_external_set_is_scored_whole_with_other_seeds():
     external = spectra(patients=8, seed=1).assign(patient=lambda table: "E" + table["patient"])
     results = results_of(
@@ -223,6 +261,12 @@ def test_matched_controls_are_read_but_not_scored_and_need_only_their_block():
     results = results_of(spec_for(None, arms, data=data | {"blocks": blocks}, preprocess=steps))
     assert results.arms["corrected"]["auc_patient"]["mean"] == 1 > 0.7 > results.arms["raw"]["auc_patient"]["mean"]
     assert not set(results.splits["patient"]) & set(table.query("diagnosis == 'healthy'")["patient"])
+    with pytest.raises(InputError, match='in the block "ftir"'):
+        study_of(
+            spec_for(
+                None, data=data | {"blocks": blocks}, preprocess=[{"matched_control": {"control": "healthy"}}, "impute"]
+            )
+        )
     with pytest.raises(InputError, match='No "healthy" row is matched to patient "P000"'):
         study_of(spec_for(None, arms, data=data | {"blocks": blocks | {"bm": markers.drop(index=2)}}, preprocess=steps))
 

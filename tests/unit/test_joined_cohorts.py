@@ -108,6 +108,21 @@ def test_a_patient_in_two_cohorts_is_refused(key):
             read({"m": main, "o": table}, file="m", **{key: "o"})
 
 
+def test_a_copy_is_found_despite_rounding_and_other_covariates():
+    main = spectra().assign(site="A")
+    copy = main.round(4).assign(patient="X" + main["patient"], site="B")
+    with pytest.raises(InputError, match="same values"):
+        read({"m": main, "o": copy}, file="m", external="o", covariates="site")
+
+
+def test_a_covariate_may_have_declared_gaps():
+    files = FILES | {"sheet.csv": FILES["sheet.csv"].replace(b"61,f", b"NA,")}
+    with pytest.raises(InputError, match='"age" has the unusable value "NA"'):
+        read(files, **FUSED, covariates="age")
+    data = read(files, **FUSED, covariates=["age", "sex"], missing=["NA", ""]).measurements
+    np.testing.assert_array_equal(data.X[:, 3:], [[58, 0, 1], [np.nan] * 3, [44, 1, 0]])
+
+
 def test_one_spectrum_under_two_patients_is_pointed_out():
     table = spectra()
     table.iloc[10, 2:] = table.iloc[0, 2:]

@@ -59,6 +59,7 @@ SAME_AS_CLEAN = {
     "descending": each_line(lambda _, line: ",".join(line.split(",")[::-1])),
     "rows reversed": "\n".join([CLEAN.splitlines()[0], *CLEAN.splitlines()[:0:-1]]),
     "a numeric column beside the spectrum": each_line(lambda number, line: f"{line},{number * 17 or 'age'}"),
+    "spaced thousands in headers": CLEAN.replace("1000,1002.5,1005", "1\u00a0000,1 002.5,1 005"),
     "typeset minus": CLEAN.replace("-3\nA", "−3\nA"),
 }
 
@@ -126,15 +127,32 @@ def test_numeric_labels_and_several_positive_values():
 
 
 def test_ids_text_and_a_running_number_are_never_features():
-    rows = "".join(f"{i + 1},{3 * i},{'cancer' if i < 5 else 'control'},nurse {i},{i % 3},{i * i}\n" for i in range(10))
+    rows = "".join(f"{i + 1},{3 * i},{'cancer' if i < 5 else 'control'},nurse {i},{i % 3},{i * i % 7}\n" for i in range(10))
     cohort = read("no,patient,diagnosis,remark,batch,MYC\n" + rows, ignore="batch")
     assert cohort.measurements.columns.name.tolist() == ["MYC"]
     assert cohort.notes == ['t.csv: not used as features: "no", "remark".']
 
 
-def test_a_copy_of_the_label_is_pointed_out():
-    cohort = read("patient,diagnosis,code,g\nA,cancer,2,1\nB,cancer,2,5\nC,control,1,2\nD,control,1,7\n")
-    assert 'one value for each class: "code"' in cohort.notes[0]
+def test_a_column_that_gives_the_label_away_is_pointed_out():
+    rows = "".join(f"P{i},{'cancer' if i % 2 else 'control'},{(i % 2) * (1 + i % 3)},{i % 5}\n" for i in range(20))
+    assert 'tells the classes apart perfectly: "stage".' in read("patient,diagnosis,stage,g\n" + rows).notes[0]
+
+
+@pytest.mark.parametrize("numbers", [[*range(5), *range(6, 41)], np.arange(40) * 7.0, [*range(21, 42), *range(1, 20)]])
+def test_a_running_number_with_gaps_is_no_feature(numbers):
+    frame = pd.DataFrame({"no": numbers, "diagnosis": ["cancer"] * 20 + ["control"] * 20, "g": np.arange(40) % 7})
+    assert read(frame, patient="none").measurements.columns.name.tolist() == ["g"]
+
+
+def test_a_quoted_line_break_is_read_but_a_stray_quote_swallows_no_rows():
+    notes = each_line(lambda number, line: line + [",note", ',"two\nlines"', ",x", ",x", ",x"][number])
+    assert read(notes).measurements.pack() == read(CLEAN).measurements.pack()
+    with pytest.raises(InputError, match="line 2 opens a quotation mark"):
+        read(each_line(lambda number, line: line + [",note", ',"', ",x", ',"', ",x"][number]))
+
+
+def test_composed_and_decomposed_accents_are_one_spelling():
+    assert len(set(read("patient,diagnosis,g\nZo\u00eb,cancer,1\nZoe\u0308,cancer,2\nB,control,3\n").patient_id)) == 2
 
 
 def test_declared_missing_values_become_nan():

@@ -62,6 +62,16 @@ def test_baselines_pair_equal_values():
     assert baselines["exact"] == "gauss[n=20, model=logistic]"
 
 
+def test_a_swept_baseline_is_paired_by_settings_whether_or_not_the_arm_sweeps_them():
+    arms = arms_of("""
+        a: {model: {sweep: [svm, {pls_da: {components: {sweep: [2, 5]}}}]}}
+        fixed: {augment: gaussian, model: {pls_da: {components: 5}}}
+        both: {augment: {gaussian: {components: {sweep: [2]}}}, model: {pls_da: {components: {sweep: [5]}}}}
+        unlike: {model: random_forest}
+    """)
+    assert [arm.baseline for arm in arms[3:]] == ["a[model=pls_da, components=5]"] * 2 + ["a[model=svm]"]
+
+
 def test_an_arm_may_replace_the_preprocessing_even_by_none():
     arms = arms_of(
         "{a: {model: svm}, b: {preprocess: [], model: svm}, c: {preprocess: scale, model: svm}}", preprocess=["snv"]
@@ -153,6 +163,8 @@ def test_impossible_combinations_of_cohorts_and_steps():
     for message, arm in refused.items():
         with pytest.raises(InputError, match=f"arms.a: .*{message}"):
             study_of(spec_for(table, {"a": arm}, data=data))
+    with pytest.raises(InputError, match="cannot be the only stopping set"):
+        study_of(spec_for(table[:19], {"a": {"model": {"cnn": {"stop_on": ["auxiliary"]}}}}, data=data))
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_no_patient_is_on_two_sides_and_every_part_has_both_classes(cases, contr
     patient, label = cohort.patient_id, cohort.measurements.label
     for split in splits:
         assert not set(patient[split.train]) & set(patient[split.test])
-        assert set(split.train) | set(split.test) == set(range(len(patient)))
+        assert len(set(patient) - set(patient[split.train]) - set(patient[split.test])) <= (outer == "leave_one_out")
         assert outer == "leave_one_out" or set(label[split.test]) == {0, 1}
         for fold in range(3):
             assert not set(patient[split.training(fold)]) & set(patient[split.validation(fold)])
@@ -54,6 +54,11 @@ def test_holdout_is_stratified_and_its_splits_differ():
 def test_folds_test_every_row_once(outer):
     cohort, splits = splits_of(table(9, 14), outer=outer)
     assert sorted(np.concatenate([split.test for split in splits])) == list(range(len(cohort.patient_id)))
+
+
+def test_leave_one_out_trains_on_the_same_class_sizes_every_time():
+    cohort, splits = splits_of(spectra(patients=15, replicates=1), outer="leave_one_out")
+    assert {tuple(np.bincount(cohort.measurements.label[split.train])) for split in splits} == {(7, 6)}
 
 
 def test_a_bootstrap_draws_as_many_patients_of_each_class_as_there_are():

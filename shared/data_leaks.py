@@ -1,13 +1,17 @@
-"""Finding one patient on both sides of a test, by id or by values."""
+"""Leaks in the data itself: one patient on both sides of a test, or a column that gives the label away."""
+
+import math
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from outerfold.shared.cohort import Cohort, Role
+from outerfold.shared.cohort import COVARIATES, Cohort, Role
 from outerfold.shared.errors import InputError, counted, listed, quoted
 
 # With fewer features, two patients can share all their values by chance.
 FEWEST_COLUMNS = 10
+# As a share of a typical row's distance from the centre: more than rounding makes, less than any two samples.
+TWIN_DISTANCE = 2e-3
 
 
 def refuse_shared_patients(cohort: Cohort) -> None:
@@ -45,10 +49,11 @@ def _twins(cohort: Cohort) -> list[tuple[int, int]]:
     """Pairs of rows from different groups whose values, or whose patients' means, agree up to rounding."""
     data = cohort.measurements
     X = np.nan_to_num(data.X) if np.isnan(data.X).any() else data.X
-    spread = np.ptp(X, axis=0)
+    # A copy stays a copy whatever site or age is written beside it.
+    spread = np.ptp(X, axis=0) * (data.columns.block != COVARIATES)
     if np.count_nonzero(spread) < FEWEST_COLUMNS:
         return []
-    directions = np.random.default_rng(0).normal(size=(X.shape[1], 8))
+    directions = np.random.default_rng(0).normal(size=(X.shape[1], 12))
     points = X @ (directions / np.where(spread > 0, spread, np.inf)[:, None])
     _, first, index, counts = np.unique(data.unit, return_index=True, return_inverse=True, return_counts=True)
     means = np.column_stack([np.bincount(index, column) / counts for column in points.T])
@@ -56,7 +61,24 @@ def _twins(cohort: Cohort) -> list[tuple[int, int]]:
     points = np.vstack([points, means[counts > 1]])
     typical = np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1))
     # A few neighbours each keep this linear even when thousands of rows are the same.
-    distance, nearest = KDTree(points).query(points, k=4, distance_upper_bound=1e-4 * typical + 1e-300)
+    distance, nearest = KDTree(points).query(points, k=4, distance_upper_bound=TWIN_DISTANCE * typical + 1e-300)
     a, b = rows[np.nonzero(np.isfinite(distance))[0]], rows[nearest[np.isfinite(distance)]]
     apart = data.group[a] != data.group[b]
     return sorted({(min(pair), max(pair)) for pair in zip(a[apart].tolist(), b[apart].tolist(), strict=True)})
+
+
+def note_giveaways(cohort: Cohort) -> list[str]:
+    """Named features that split the classes without a single error, where chance would not."""
+    data = cohort.measurements
+    named = np.flatnonzero(np.isnan(data.columns.position))
+    negative, positive = (data.X[np.ix_((data.role == Role.STUDY) & (data.label == c), named)] for c in (0, 1))
+    if not (negative.size and positive.size):
+        return []
+    apart = (negative.max(axis=0) < positive.min(axis=0)) | (positive.max(axis=0) < negative.min(axis=0))
+    units = np.unique(data.unit[data.role == Role.STUDY])
+    if not apart.any() or math.comb(len(units), int(np.sum(units % 2))) < 200 * len(named):
+        return []
+    return [
+        f"Each of these features alone tells the classes apart perfectly: {quoted(data.columns.name[named[apart]])}. "
+        "If one records or follows from the diagnosis, list it in data.ignore."
+    ]
