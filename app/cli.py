@@ -39,6 +39,8 @@ class _Commands(click.Group):
         # SIGINT is set too, since a shell starts background jobs with it ignored.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, signal.default_int_handler)
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except OuterfoldError as error:
@@ -175,7 +177,7 @@ def submit(spec: Path, server: str, token: str | None, wait: bool, out: Path | N
 
     submission = load_submission(spec)
     if out:
-        check_output_folder(out, submission.spec.name)
+        check_output_folder(out)
     experiment = _client(server, token).submit(submission)
     click.echo(experiment.id)
     click.echo(f"Dashboard: {experiment.url}", err=True)
@@ -205,7 +207,8 @@ def status(experiment: str | None, server: str, token: str | None, as_json: bool
 @out_option
 def results(experiment: str, server: str, token: str | None, out: Path | None) -> None:
     """Wait for an experiment, and show or save its results."""
-    _save_and_report(_client(server, token).experiment(experiment).wait(), out)
+    found = _client(server, token).experiment(experiment)
+    _save_and_report(found.wait() if found.status().state == "running" else found.results(), out)
 
 
 @main.command()

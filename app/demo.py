@@ -24,7 +24,7 @@ def run_demo(serve: bool, port: int | None, slots: int | None, out: Path | None)
         return
     submission = uploaded_submission(SPEC.read_text(encoding="utf-8"), {})
     if out:
-        check_output_folder(out, submission.spec.name)
+        check_output_folder(out)
     # Its own state, so that it neither needs nor disturbs a real server on this machine.
     with serving("127.0.0.1", port, slots, broker=None, name="demo") as server:
         scheduler = server.scheduler

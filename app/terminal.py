@@ -1,12 +1,12 @@
 """Progress and results in a terminal or a notebook."""
 
 import time
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -30,22 +30,39 @@ def console(stderr: bool = False) -> Console:
 def follow(poll: Callable[[float], Progress], summary: Callable[[], dict[str, Any] | None], shown: bool) -> None:
     """Return when the experiment has ended. `poll` waits for up to the given time."""
     screen = console(stderr=True)
-    screen.quiet = not shown
-    animated = shown and screen.is_terminal and not screen.is_dumb_terminal
-    due, table = time.monotonic(), Text()
-    with Live(console=screen, auto_refresh=False, transient=True) if animated else nullcontext() as live:
+    due, table = time.monotonic(), None
+    with _live_view(screen) if shown else nullcontext() as draw:
         while (progress := poll(POLL_SECONDS)).state == "running":
             if shown and time.monotonic() >= due:
-                due = time.monotonic() + (SUMMARY_SECONDS if live else LOG_SECONDS)
-                if live:
-                    table = _partial_table(summary) or table  # type: ignore[assignment]
+                due = time.monotonic() + (SUMMARY_SECONDS if draw else LOG_SECONDS)
+                if draw:
+                    table = _partial_table(summary) or table
                 else:
                     screen.print(status_line(progress))
-            if live:
-                bar = ProgressBar(progress.total, progress.done + progress.failed, width=min(60, screen.width))
-                live.update(Group(bar, Text(), Text(status_line(progress)), table), refresh=True)
+            if draw:
+                view = Table.grid()
+                view.add_row(ProgressBar(progress.total, progress.done + progress.failed, width=min(60, screen.width)))
+                view.add_row(Text(status_line(progress)))
+                view.add_row(table)
+                draw(view)
     if progress.state == "cancelled" or progress.error:
         raise OuterfoldError(f"{progress.name}: {progress.error or 'It was cancelled.'}")
+
+
+@contextmanager
+def _live_view(screen: Console) -> Iterator[Callable[[Table], None] | None]:
+    """A way to redraw in place, or None where the output is a log."""
+    if screen.is_jupyter:
+        from IPython.display import display
+
+        handle = display({"text/plain": ""}, raw=True, display_id=True)
+        yield handle.update
+        handle.update({"text/plain": ""}, raw=True)
+    elif screen.is_terminal and not screen.is_dumb_terminal:
+        with Live(console=screen, auto_refresh=False, transient=True) as live:
+            yield lambda view: live.update(view, refresh=True)
+    else:
+        yield None
 
 
 def _partial_table(summary: Callable[[], dict[str, Any] | None]) -> RenderableType | None:

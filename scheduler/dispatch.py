@@ -52,6 +52,8 @@ class Dispatcher:
         self._unclaimed: list[_Sent] = []
         self._last_served: dict[str, int] = {}
         self._turn = itertools.count(1)
+        # Pools with a free slot whose queue nobody has emptied for a while.
+        self.stalled: set[Pool] = set()
         leases.on_claim = self._claimed
 
     def dispatch(self, experiments: list[str]) -> None:
@@ -77,6 +79,7 @@ class Dispatcher:
         # Asked outside the lock: a slow Redis must not hold up heartbeats.
         overdue = {sent.pool for sent in self._unclaimed if sent.when < oldest}
         empty = {pool for pool in overdue if live[pool] and not self._transport.queued(pool)}
+        self.stalled = {pool for pool in overdue - empty if self._leases.free_slots()[pool]}
         self._forget(lambda sent: not live[sent.pool] or (sent.when < oldest and sent.pool in empty))
 
     def _next_message(self, experiments: list[str]) -> _Sent | None:

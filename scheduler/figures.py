@@ -42,7 +42,7 @@ def _panels(count: int, columns: int, height: float, **shared: Any) -> list["Axe
 
     columns = min(columns, count)
     rows = -(-count // columns)
-    canvas = Canvas(figsize=(min(9.6, 4.4 * columns), height * rows + 0.4), layout="constrained")
+    canvas = Canvas(figsize=(min(10.5, 2.5 + 3.5 * columns), height * rows + 0.4), layout="constrained")
     panels = list(canvas.subplots(rows, columns, squeeze=False, **shared).flat)
     for panel in panels[count:]:
         panel.remove()

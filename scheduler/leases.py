@@ -72,6 +72,8 @@ class Leases:
         return lost
 
     def claim(self, worker: WorkerInfo, keys: list[str]) -> Lease:
+        if worker.fingerprint != fingerprint():
+            self.on_claim(keys)  # its message is spent, and another worker must get one
         self._admit(worker)
         token = secrets.token_hex(12)
         with self._database.transaction() as db:

@@ -52,9 +52,9 @@ def running_progress(experiment: Row, tallies: list[Row], leases: Leases, troubl
             waiting.append(f'No {pool} worker is connected, and "pool: {pool}" holds {counted(count, "task")} for one.')
     if not slots:
         waiting.append("No worker is connected.")
-    if waiting:
-        refused = (worker.id for worker in leases.workers() if worker.fingerprint != fingerprint())
-        waiting += [f"The worker {name} was refused: its methods differ from the server's." for name in refused]
+    is_stuck = bool(waiting)
+    refused = (worker.id for worker in leases.workers() if worker.fingerprint != fingerprint())
+    waiting += [f"The worker {name} was refused: its methods differ from the server's." for name in refused]
     seconds = sum(leases.pace.seconds(t["family"], t["estimate"]) / (2 if t["state"] == "running" else 1) for t in left)
     remaining = sum(states[state] for state in UNFINISHED)
     return Progress.model_validate(
@@ -63,7 +63,7 @@ def running_progress(experiment: Row, tallies: list[Row], leases: Leases, troubl
             "done": experiment["total"] - remaining - states["failed"],
             "failed": states["failed"],
             "running": states["running"],
-            "eta_seconds": None if waiting else seconds / max(1, min(slots.total(), remaining)),
+            "eta_seconds": None if is_stuck else seconds / max(1, min(slots.total(), remaining)),
             "waiting": waiting,
         }
     )

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -39,11 +40,21 @@ class Results:
         return cls({name: read_bytes(Path(folder) / name) for name in OUTPUT_FILES})
 
     def save(self, folder: Folder) -> None:
-        """Write the output folder. It may replace this study's earlier output, and nothing else."""
-        check_output_folder(Path(folder), self.data["name"])
+        """Write the output folder. Other results that are there are first copied to its subfolder `earlier`."""
+        check_output_folder(Path(folder))
+        self._set_aside(Path(folder))
         for name, frame in self.frames.items():
             write_whole(Path(folder, name), frame_as_csv(frame), replace=True)
         self.write(Path(folder))
+
+    def _set_aside(self, folder: Path) -> None:
+        predictions = folder / "predictions.csv"
+        if not predictions.exists() or predictions.read_bytes() == self.files["predictions.csv"]:
+            return
+        aside = folder / "earlier" / datetime.fromtimestamp(predictions.stat().st_mtime).strftime("%Y%m%d-%H%M%S-%f")
+        for path in [*(folder / name for name in OUTPUT_FILES), *folder.glob("input-*.csv")]:
+            if path.exists():
+                write_whole(aside / path.name, path.read_bytes(), replace=False)
 
     def write(self, folder: Path) -> None:
         for name in sorted(self.files, key=lambda name: name == "results.json"):
@@ -112,18 +123,18 @@ def _own_text(cell: str) -> str:
     return cell.removeprefix("'")
 
 
-def check_output_folder(folder: Path, study: str) -> None:
+def check_output_folder(folder: Path) -> None:
     """Refuse a folder that cannot be written, or where writing would destroy something else."""
     nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write the results to {folder}: {nearest} is not a folder that you can write.")
-    if not (present := [name for name in OUTPUT_FILES if (folder / name).exists()]):
-        return
+    if (present := [name for name in OUTPUT_FILES if (folder / name).exists()]) and not _is_output(folder):
+        raise InputError(f"{folder} already holds {quoted(present)}, which would be lost. Choose another folder.")
+
+
+def _is_output(folder: Path) -> bool:
     try:
-        earlier = json.loads((folder / "results.json").read_bytes())["name"]
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{folder} already holds {quoted(present)}, which would be lost. Choose another folder."
-        ) from None
-    if earlier != study:
-        raise InputError(f'{folder} holds the results of another study, "{earlier}". Choose another folder.')
+        with (folder / "predictions.csv").open("rb") as file:
+            return file.readline(100).rstrip() == b"arm,split,row,patient,label,score"
+    except OSError:
+        return False

@@ -54,7 +54,7 @@ class Scheduler:
         for (experiment,) in interrupted:
             try:
                 self._resume(experiment)
-            except (InputError, FileNotFoundError) as error:
+            except Exception as error:  # one experiment must not keep the server from starting
                 self._end(experiment, "failed", f"It could not be resumed: {error}")
         self._transport.start(self.leases, self.store)
         self._loop.start()
@@ -133,7 +133,7 @@ class Scheduler:
 
     def output_folder(self, experiment: str) -> Path:
         row = self._row(experiment)
-        if row["state"] in ("running", "cancelled") or row["error"]:
+        if row["state"] == "running" or not (self._results / row["id"] / "results.json").exists():
             raise NotFoundError(
                 f"Experiment {experiment} has no results: {row['error'] or 'it is ' + row['state'] + '.'}"
             )
@@ -203,6 +203,8 @@ class Scheduler:
         except UnavailableError as error:
             self._report_trouble(experiment, error)
             time.sleep(2)
+        except OuterfoldError as error:
+            self._end(experiment, "failed", str(error), board)
         except Exception as error:
             log.exception("The results of %s could not be put together", experiment)
             self._end(experiment, "failed", f"Its results could not be put together: {error!r}", board)
@@ -233,6 +235,8 @@ class Scheduler:
         if row["state"] != "running":
             return finished_progress(row)
         trouble = [self._trouble.get("dispatch"), self._trouble.get(row["id"]), self.leases.disk_trouble]
+        stalled = "The {} workers take nothing from their queue. Check that they use the server's --broker."
+        trouble += map(stalled.format, sorted(self._dispatcher.stalled))
         with self._database.transaction() as db:
             return running_progress(row, task_table.tallies(db, row["id"]), self.leases, list(filter(None, trouble)))
 

@@ -50,7 +50,8 @@ class Scoreboard:
         """`errors` gives the reason for each failed task."""
         with self._lock:
             while self._unread:
-                self._read(key := self._unread.popleft(), self.store.load(key))
+                self._read(self._unread[0], self.store.load(self._unread[0]))
+                self._unread.popleft()
             spec = self.study.spec
             arms = {arm.name: self._describe(arm, errors) for arm in self.study.arms}
             return {

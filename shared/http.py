@@ -5,6 +5,7 @@ from typing import Any
 import httpx
 
 from outerfold.shared.errors import InputError, OuterfoldError, UnavailableError
+from outerfold.shared.settings import LOOPBACK
 
 
 class Connection:
@@ -15,11 +16,17 @@ class Connection:
         if not (token.isascii() and token.isprintable()):
             raise InputError("A token holds only printable ASCII characters. Copy it again.")
         try:
+            # A proxy from the environment must not see what is meant for this machine.
+            is_remote = httpx.URL(self.url).host not in LOOPBACK
+            headers = {"Authorization": f"Bearer {token.strip()}"}
             self._http = httpx.Client(
-                base_url=f"{self.url}/api/v1/", headers={"Authorization": f"Bearer {token.strip()}"}, timeout=timeout
+                base_url=f"{self.url}/api/v1/",
+                headers=headers,
+                timeout=timeout,
+                trust_env=is_remote,
             )
-        except httpx.InvalidURL as error:
-            raise InputError(f'"{url}" is not an address: {error}.') from None
+        except (httpx.InvalidURL, ImportError) as error:
+            raise InputError(f'Cannot connect to "{url}": {error}') from None
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:

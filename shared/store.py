@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from outerfold.shared.artifact import KEY_PATTERN, Artifact, digest
-from outerfold.shared.errors import InputError, UnavailableError
+from outerfold.shared.errors import InputError, OuterfoldError, UnavailableError
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,13 @@ class Store:
         return self.path(key).read_bytes()
 
     def load(self, key: str) -> Artifact:
-        return Artifact.unpack(self.read(key))
+        try:
+            return Artifact.unpack(self.read(key))
+        except (InputError, FileNotFoundError):
+            self.path(key).unlink(missing_ok=True)
+            raise OuterfoldError(
+                f"{self.path(key)} was damaged or missing. Run the study again, and it will be computed anew."
+            ) from None
 
     def put(self, key: str, content: bytes) -> None:
         if key not in self:

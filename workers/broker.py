@@ -1,15 +1,21 @@
 """Celery over Redis. A message holds task keys and nothing else, so Redis has nothing to lose or leak."""
 
-from urllib.parse import urlsplit
+import re
 
 from celery import Celery
 
 from outerfold.shared.errors import InputError
 
+# The password may hold none of / ? # @ unescaped, and the path is a database's number.
+REDIS_URL = re.compile(r"rediss?://([^/?#@]*@)?([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/\d*)?(\?[^#@]*)?")
+
 
 def celery_app(broker: str) -> Celery:
-    if urlsplit(broker).scheme not in ("redis", "rediss"):
-        raise InputError("The broker must be a Redis URL, such as redis://:password@host:6379/0.")
+    if not REDIS_URL.fullmatch(broker):
+        raise InputError(
+            "The broker must be a Redis URL, such as redis://:password@host:6379/0. "
+            "Percent-encode any / ? # or @ in the password."
+        )
     app = Celery("outerfold", broker=broker, set_as_current=False, fixups=[])
     app.conf.update(
         # JSON only: access to Redis must not be a way to run code.

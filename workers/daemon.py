@@ -7,6 +7,7 @@ from types import FrameType
 
 from celery.worker import state as celery_state
 
+from outerfold.shared.errors import OuterfoldError
 from outerfold.shared.http import Connection
 from outerfold.shared.messages import CELERY_TASK, LEASE_SECONDS, Failure, Lease, Pool, WorkerInfo
 from outerfold.shared.settings import private_folder
@@ -47,7 +48,19 @@ def serve_pool(server: str, token: str, broker: str, pool: Pool, devices: list[s
     app.set_default()  # the pool's threads look tasks up in the default app
     cache = Store(private_folder("cache"))
     trimmer = CacheTrimmer(cache)
-    worker = Worker(RemoteCoordinator(Connection(server, token, timeout=120)), cache, pool, devices)
+    troubles: list[OuterfoldError] = []
+
+    def stop_now(trouble: OuterfoldError | None = None) -> None:
+        troubles.extend(filter(None, [trouble]))
+        celery_state.should_stop = 0
+        threading.Thread(target=worker.stop).start()
+
+    def on_signal(number: int, _: FrameType | None) -> None:
+        if number == signal.SIGINT or celery_state.should_stop is not None:
+            stop_now()
+        celery_state.should_stop = 0
+
+    worker = Worker(RemoteCoordinator(Connection(server, token, timeout=120)), cache, pool, devices, stop_now)
 
     @app.task(name=CELERY_TASK, shared=False)
     def perform(keys: list[str]) -> None:
@@ -66,15 +79,11 @@ def serve_pool(server: str, token: str, broker: str, pool: Pool, devices: list[s
     )
     worker.start()
     log.info("Worker %s joined the %s pool with %d slots on %s", worker.info.id, pool, len(devices), worker.info.device)
-
-    def shut_down(number: int, _: FrameType | None) -> None:
-        if number == signal.SIGINT or celery_state.should_stop is not None:
-            threading.Thread(target=worker.stop).start()
-        celery_state.should_stop = 0
-
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, shut_down)
+        signal.signal(number, on_signal)
     try:
         consumer.start()
     finally:
         worker.stop()
+    if troubles or consumer.exitcode:
+        raise troubles[0] if troubles else OuterfoldError("Celery stopped with the error above.")

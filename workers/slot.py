@@ -11,15 +11,13 @@ from typing import Any, TypeVar
 
 from joblib.externals.loky import ProcessPoolExecutor
 
+from outerfold.shared.errors import OuterfoldError
+
 T = TypeVar("T")
 # One thread per slot is both the fastest use of the cores and what makes scores repeat exactly.
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
-
-
-class SlotDiedError(Exception):
-    pass
 
 
 class Slot:
@@ -34,23 +32,24 @@ class Slot:
         try:
             with self._lock:
                 if self._closed:
-                    raise SlotDiedError("The slot was shut down.")
+                    raise OuterfoldError("The slot was shut down.")
                 if self._executor is None:
                     self._executor = ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(),), env=ONE_THREAD)
                 future, self._busy = self._executor.submit(function, *arguments), True
             return future.result()
         except (BrokenExecutor, CancelledError) as error:
-            self._kill()
-            raise SlotDiedError("The task's process died. It may have run out of memory.") from error
+            self.restart()
+            raise OuterfoldError("The task's process died. It may have run out of memory.") from error
         finally:
             self._busy = False
 
     def interrupt(self) -> None:
         """End the running call, if there is one. An idle process stays warm."""
         if self._busy:
-            self._kill()
+            self.restart()
 
-    def _kill(self) -> None:
+    def restart(self) -> None:
+        """End the process. The next call starts a new one."""
         with self._lock:
             executor, self._executor = self._executor, None
         if executor:
@@ -61,7 +60,7 @@ class Slot:
 
     def close(self) -> None:
         self._closed = True
-        self._kill()
+        self.restart()
 
 
 def _begin(parent: int) -> None:

@@ -12,13 +12,14 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
-from outerfold.shared.errors import OuterfoldError, UnavailableError
+from outerfold.shared.errors import InputError, OuterfoldError, UnavailableError
 from outerfold.shared.messages import HEARTBEAT_SECONDS, Coordinator, Failure, Pool, Task, WorkerInfo
 from outerfold.shared.store import Store
 from outerfold.workers.fingerprint import fingerprint
-from outerfold.workers.slot import Slot, SlotDiedError
+from outerfold.workers.slot import Slot
 from outerfold.workers.tasks import run_task
 
 T = TypeVar("T")
@@ -26,9 +27,24 @@ RETRY_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
+class UnfitError(OuterfoldError):
+    """This machine cannot run any task, through no fault of the task's."""
+
+
 class Worker:
-    def __init__(self, coordinator: Coordinator, store: Store, pool: Pool, devices: list[str]) -> None:
-        """One slot for each of `devices`. Inputs that `store` lacks are fetched into it."""
+    def __init__(
+        self,
+        coordinator: Coordinator,
+        store: Store,
+        pool: Pool,
+        devices: list[str],
+        retire: Callable[[OuterfoldError], None] | None = None,
+    ) -> None:
+        """One slot for each of `devices`. Inputs that `store` lacks are fetched into it.
+
+        `retire` is called when this worker is refused or unfit, and must stop it so that others get its
+        tasks. Without it there are no others, and the tasks fail.
+        """
         self.info = WorkerInfo(
             id=f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}",
             pool=pool,
@@ -36,14 +52,14 @@ class Worker:
             device=", ".join(dict.fromkeys(devices)),
             fingerprint=fingerprint(),
         )
-        self._coordinator, self._store = coordinator, store
+        self._coordinator, self._store, self._retire = coordinator, store, retire
         self._slots = [Slot(device) for device in devices]
         # Last in, first out: a small study keeps reusing the processes that are already warm.
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
         for slot in self._slots:
             self._free.put(slot)
         self._held: dict[str, Slot] = {}
-        self._holding = threading.Lock()
+        self._holding, self._stopping = threading.Lock(), threading.Lock()
         self._stopped = threading.Event()
         self._heart = threading.Thread(target=self._keep_beating, daemon=True)
 
@@ -53,15 +69,17 @@ class Worker:
         self._heart.start()
 
     def stop(self) -> None:
-        self._stopped.set()
-        for slot in self._slots:
-            slot.close()
-        if self._heart.is_alive():
-            self._heart.join()
-            try:
-                self._coordinator.heartbeat(self.info.model_copy(update={"slots": 0}), [])
-            except OuterfoldError:
-                log.info("Could not say goodbye; this worker's leases will run out instead.")
+        """End the slots, and hand their tasks back."""
+        with self._stopping:
+            if self._stopped.is_set():
+                return
+            self._stopped.set()
+            for slot in self._slots:
+                slot.close()
+            if self._heart.ident:
+                self._heart.join()
+                with suppress(OuterfoldError):  # the leases then run out instead
+                    self._coordinator.heartbeat(self.info.model_copy(update={"slots": 0}), [])
 
     def perform(self, keys: list[str]) -> None:
         """Handle one message. It may be stale or a duplicate: the claim decides."""
@@ -73,11 +91,9 @@ class Worker:
             token = lease.token
             self._held[token] = slot
             for key, task in lease.tasks.items():
-                if token in self._held:
-                    self._run(slot, token, key, task)
-        except OuterfoldError as error:
-            if not self._stopped.is_set():
-                log.warning("Gave up on tasks %s: %s", ", ".join(key[:12] for key in keys), error)
+                self._run(slot, token, key, task)
+        except Exception as error:
+            self._report(error)
         finally:
             with self._holding:
                 self._held.pop(token, None)
@@ -85,26 +101,46 @@ class Worker:
 
     def _run(self, slot: Slot, token: str, key: str, task: Task) -> None:
         try:
-            for needed in filter(None, (task.data, task.split, *task.needs)):
-                self._fetch(needed)
-            outcome, seconds = slot.call(_attempt, task, self._store, slot.device)
-        except (SlotDiedError, OSError) as error:
-            outcome, seconds = Failure(reason=str(error), retry=True), 0.0
-        if self._stopped.is_set() or token not in self._held:
-            return
+            if (failure := self._compute_and_commit(slot, token, key, task)) is None:
+                return
+        except UnfitError as error:
+            if self._retire:
+                raise
+            failure = Failure(reason=str(error), retry=False)
+        except Exception as error:
+            failure = Failure(reason=str(error) if isinstance(error, OuterfoldError) else repr(error), retry=True)
+        if self._holds(token):
+            log.info("Task %s (%s) failed: %s", key[:12], task.kind, failure.reason)
+            self._insist(lambda: self._coordinator.fail(token, key, failure))
+
+    def _compute_and_commit(self, slot: Slot, token: str, key: str, task: Task) -> Failure | None:
+        for needed in filter(None, (task.data, task.split, *task.needs)):
+            self._fetch(needed)
+        if not self._holds(token):
+            return None
+        outcome, seconds = slot.call(_attempt, task, self._store, slot.device, self.info.fingerprint)
         if isinstance(outcome, Failure):
-            log.info("Task %s (%s) failed: %s", key[:12], task.kind, outcome.reason)
-            self._insist(lambda: self._coordinator.fail(token, key, outcome))
-        elif self._insist(lambda: self._coordinator.commit(token, key, outcome, seconds)):
+            if outcome.retry:
+                slot.restart()  # an error can leave a process, and above all its CUDA context, unusable
+            return outcome
+        if self._insist(lambda: self._coordinator.commit(token, key, outcome, seconds)):
             log.info("Task %s (%s) done in %.1f s", key[:12], task.kind, seconds)
         else:
             log.info("Task %s (%s) is no longer this worker's; its result was dropped", key[:12], task.kind)
+        return None
+
+    def _holds(self, token: str) -> bool:
+        return token in self._held and not self._stopped.is_set()
 
     def _fetch(self, key: str) -> None:
         try:
             os.utime(self._store.path(key))  # marks it as in use, for CacheTrimmer
-        except FileNotFoundError:
-            self._insist(lambda: self._store.put(key, self._coordinator.fetch(key)))
+        except OSError:
+            content = self._insist(lambda: self._coordinator.fetch(key))
+            try:
+                self._store.put(key, content)
+            except (UnavailableError, OSError) as error:
+                raise UnfitError(f"This worker cannot keep its inputs. {error}") from None
 
     def _insist(self, request: Callable[[], T]) -> T:
         said = False
@@ -118,12 +154,21 @@ class Worker:
                 if self._stopped.wait(RETRY_SECONDS):
                     raise
 
+    def _report(self, error: Exception) -> None:
+        if self._stopped.is_set():
+            return
+        # An InputError from the server is a refusal: of the token, or of this worker's code.
+        if self._retire and isinstance(error, InputError | UnfitError):
+            self._retire(error)
+        else:
+            log.warning("%s", error, exc_info=not isinstance(error, OuterfoldError))
+
     def _keep_beating(self) -> None:
         while not self._stopped.wait(HEARTBEAT_SECONDS):
             try:
                 self._beat()
-            except OuterfoldError as error:
-                log.warning("Heartbeat failed: %s", error)
+            except Exception as error:
+                self._report(error)
 
     def _beat(self) -> None:
         for token in self._coordinator.heartbeat(self.info, list(self._held)):
@@ -133,15 +178,16 @@ class Worker:
                     slot.interrupt()
 
 
-def _attempt(task: Task, store: Store, device: str) -> tuple[bytes | Failure, float]:
-    """Runs in the slot's process."""
+def _attempt(task: Task, store: Store, device: str, expected_code: str) -> tuple[bytes | Failure, float]:
+    """Runs in the slot's process, which may have imported newer code than its parent did."""
+    if fingerprint() != expected_code:
+        raise UnfitError("Outerfold or a plug-in has changed since this program started. Restart the program.")
     began = time.perf_counter()
     try:
         return run_task(task, store, device), time.perf_counter() - began
     except OuterfoldError as error:
         return Failure(reason=str(error), retry=False), 0.0
-    except Exception as error:
+    except BaseException as error:
         where = traceback.extract_tb(error.__traceback__)[-1]
-        return Failure(
-            reason=f"{type(error).__name__}: {error} (in {where.name}, line {where.lineno})", retry=True
-        ), 0.0
+        reason = f"{type(error).__name__}: {error} (in {where.name}, line {where.lineno})"
+        return Failure(reason=reason, retry=True), 0.0

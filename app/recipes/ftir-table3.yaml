@@ -1,4 +1,4 @@
-# McHardy et al. 2023, Table 3: augmentation learned from an auxiliary cohort.
+# FTIR and WGAN, Table 3: augmentation learned from an auxiliary cohort.
 # The paper reports auc_spectrum. This trains 5,610 networks: see "outerfold plan" for the time.
 name: ftir-table3
 data:

@@ -1,4 +1,4 @@
-# McHardy et al. 2023, Table 4: as Table 3, with the auxiliary cohort added to the stopping set.
+# FTIR and WGAN, Table 4: as Table 3, with the auxiliary cohort added to the stopping set.
 # The paper reports auc_spectrum. This trains 5,610 networks: see "outerfold plan" for the time.
 name: ftir-table4
 data:

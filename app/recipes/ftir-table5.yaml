@@ -1,4 +1,4 @@
-# McHardy et al. 2023, Tables 5 and 6: train on one cohort, with and without a GAN, and test on another.
+# FTIR and WGAN, Tables 5 and 6: train on one cohort, with and without a GAN, and test on another.
 # The paper reports auc_spectrum.
 name: ftir-table5
 data:

@@ -1,5 +1,6 @@
 """A real server, real workers and a real Redis."""
 
+import json
 import signal
 
 import pytest
@@ -100,3 +101,37 @@ def test_strangers_are_refused(tmp_path, processes, redis):
     with outerfold.Client(server.url, "wrong") as client, pytest.raises(outerfold.InputError, match="token"):
         client.experiments()
     assert "Another server is using" in command("serve", "--port", 0).stderr
+
+
+def test_an_outdated_or_broken_worker_leaves_and_the_healthy_one_does_the_work(tmp_path, processes, redis):
+    env, port = plugin.install(tmp_path / "lab"), free_port()
+    server = processes.server("--broker", redis.url, port=port, **env)
+    outdated = processes.worker(server, redis, **env)
+    outdated.expect("joined")
+    server.terminate()
+    server.wait(30)
+    server = processes.server("--broker", redis.url, port=port)
+    (tmp_path / "broken" / "cache").mkdir(parents=True)
+    (tmp_path / "broken" / "cache" / "objects").write_text("a file in a folder's place")
+    broken = processes.worker(server, redis, OUTERFOLD_HOME=str(tmp_path / "broken"))
+    with outerfold.Client(server.url, TOKEN) as client:
+        experiment = client.submit(spec_for(spectra(), repeats=5))
+        assert (outdated.wait(60), broken.wait(60)) == (2, 1)
+        assert "cannot keep its inputs" in broken.output()
+        processes.worker(server, redis)
+        assert experiment.wait(progress=False).complete
+
+
+def test_a_stopped_worker_hands_its_task_back_as_it_goes(tmp_path, processes, redis):
+    env, gate = plugin.install(tmp_path / "lab"), tmp_path / "gate"
+    server = processes.server("--broker", redis.url, **env)
+    worker = processes.worker(server, redis, **env)
+    spec = write_study(tmp_path, arms={"a": {"model": {"centroid": {"trouble": str(gate)}}}})
+    command("submit", spec, "--server", server.url, **TOKENS | env)
+    eventually(gate.with_suffix(".started").exists)
+    worker.signal_group(signal.SIGINT)
+    assert worker.wait(30) == 0
+    # A proxy is never asked for this machine's own server, so one that is not there does no harm.
+    proxy = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "", "NO_PROXY": ""}
+    (status,) = json.loads(command("status", "--json", "--server", server.url, **TOKENS | proxy).stdout)
+    assert (status["running"], status["failed"], status["waiting"]) == (0, 0, ["No worker is connected."])

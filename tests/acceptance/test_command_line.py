@@ -68,6 +68,12 @@ def test_an_unreachable_server_is_a_failure_and_not_bad_input(cli, tmp_path):
     assert "Cannot reach the server" in done.stderr
 
 
+@pytest.mark.parametrize("broker", ["amqp://127.0.0.1:1", "redis://127.0.0.1:1/x", "redis://:se/cret@127.0.0.1:1"])
+def test_a_bad_broker_url_is_refused_without_being_shown(cli, broker):
+    done = cli("serve", "--port", 0, "--broker", broker)
+    assert (done.exit_code, "cret" in done.stderr) == (2, False)
+
+
 def test_inspect_and_init(cli, tmp_path):
     table = spectra()
     table.iloc[:, ::-1].to_csv("c.csv", index=False, sep=";", decimal=",")

@@ -1,6 +1,7 @@
 """`outerfold run` and `outerfold.run`, with real slots."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -9,8 +10,10 @@ import pandas as pd
 import pytest
 
 import outerfold
+from outerfold.shared.store import Store
 from support import plugin
 from support.cohorts import TINY_CNN, TINY_WGAN, spec_for, spectra, write_study
+from support.engine import plan_of
 from support.processes import command, eventually, is_alive
 
 PLS = {"model": {"pls_da": {"components": 2}}}
@@ -76,7 +79,7 @@ def test_stopping_leaves_no_process_and_the_next_run_resumes(tmp_path, processes
 def test_a_labs_own_steps_run_and_failures_spare_the_other_arms(tmp_path):
     arms = {
         "own": {"augment": {"mixup": {"n": 10}}, "model": "centroid"},
-        "bad": {"model": {"centroid": {"trouble": {"sweep": ["crash", "raise"]}}}},
+        "bad": {"model": {"centroid": {"trouble": {"sweep": ["crash", "raise", "exit"]}}}},
         "gan": {"augment": {"wgan": TINY_WGAN["wgan"] | {"learning_rate": 1e12}}, **PLS},
     }
     spec = write_study(tmp_path, spectra(effect=9), arms=arms, repeats=1)
@@ -84,10 +87,11 @@ def test_a_labs_own_steps_run_and_failures_spare_the_other_arms(tmp_path):
     done = command("run", spec, "--out", tmp_path / "out", **plugin.install(tmp_path / "lab"))
     assert done.returncode == 1
     assert "Traceback" not in done.stderr
-    own, crash, raised, gan = outerfold.Results.load(tmp_path / "out").arms.values()
+    own, crash, raised, exited, gan = outerfold.Results.load(tmp_path / "out").arms.values()
     assert (own["complete"], own["auc_patient"]["mean"]) == (True, 1)
     assert crash["failures"][0]["reason"] == "The task's process died. It may have run out of memory. (3 attempts)"
     assert raised["failures"][0]["reason"].startswith("RuntimeError: no luck")
+    assert exited["failures"][0]["reason"].startswith("SystemExit")
     assert "wgan diverged" in gan["failures"][0]["reason"]
     assert "gan is incomplete" in done.stdout
 
@@ -99,3 +103,30 @@ def test_plan_counts_what_is_cached_and_an_edited_plug_in_is_not(tmp_path):
     assert "2 tasks, of which 2 cached" in command("plan", spec, **env).stdout
     edited = json.loads(command("plan", spec, "--json", **plugin.install(tmp_path / "new", "EDITED = True")).stdout)
     assert (edited["cached"], edited["by_pool"]) == (0, {"cpu": 2})
+
+
+def test_code_edited_under_a_live_program_is_never_cached_under_the_old_name(tmp_path):
+    env, spec = plugin.install(tmp_path / "lab"), write_study(tmp_path, arms={"a": {"model": "centroid"}}, repeats=1)
+    script = f"""
+import outerfold, lab_steps
+assert outerfold.run({str(spec)!r}, fresh=True).complete
+open(lab_steps.__file__, "a").write("EDITED = True")
+print(outerfold.run({str(spec)!r}).warnings)
+"""
+    done = subprocess.run([sys.executable, "-c", script], env=os.environ | env, capture_output=True, text=True)
+    assert "has changed since this program started" in done.stdout, done.stderr
+
+
+def test_a_damaged_cache_entry_is_named_and_then_computed_anew(tmp_path, home):
+    whole = outerfold.run(spec := write_study(tmp_path), slots=1, progress=False)
+    Store(home / "store").path(plan_of(spec).outcomes["pls"][0]).write_bytes(b"cut short")
+    with pytest.raises(outerfold.OuterfoldError, match=r"damaged or missing\. Run the study again"):
+        outerfold.run(spec, progress=False)
+    assert outerfold.run(spec, slots=1, progress=False).arms == whole.arms
+
+
+def test_a_killed_runs_scratch_folder_is_removed(tmp_path, home):
+    (abandoned := home / "scratch" / "tmp1").mkdir(parents=True)
+    os.utime(abandoned, (0, 0))
+    outerfold.run(write_study(tmp_path, repeats=1), slots=1, progress=False)
+    assert not list((home / "scratch").iterdir())

@@ -122,12 +122,13 @@ def test_a_frozen_workers_late_result_is_refused_and_costs_no_attempt(cluster):
 
 
 def test_a_lost_message_is_sent_again_once_its_queue_is_empty(cluster):
-    cluster.submit(repeats=1)
+    experiment = cluster.submit(repeats=1)
     cluster.backlog = 1
     cluster.join()
     first = cluster.sent.get(timeout=30)
     cluster.now += 6
     assert cluster.is_quiet()
+    assert "take nothing from their queue" in cluster.scheduler.progress(experiment).waiting[0]
     cluster.backlog = 0
     assert cluster.sent.get(timeout=30) == first
 
@@ -146,6 +147,9 @@ def test_a_task_fails_after_three_attempts_and_the_other_arms_finish(cluster):
     assert [(arm["complete"], arm["splits"]) for arm in summary["arms"].values()] == [(False, 1), (True, 2)]
     assert "gan is incomplete: 1 split failed (0)" in summary["warnings"][0]
 
+    cluster.scheduler.retry(experiment)
+    cluster.scheduler.cancel(experiment)
+    assert cluster.scheduler.summary(experiment) == summary
     cluster.scheduler.retry(experiment)
     assert cluster.work(worker, experiment).state == "done"
     assert cluster.scheduler.summary(experiment)["complete"]

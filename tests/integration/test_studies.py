@@ -286,12 +286,12 @@ def test_users_text_stays_text_in_spreadsheets_and_pages(tmp_path):
     assert not any(tag in results.files["report.html"] for tag in (b"<script", b"<i>", b"<b>x"))
 
 
-def test_saving_replaces_only_the_same_studys_output(tmp_path):
-    results = results_of(spec_for(TABLE, name="one"))
-    results.save(tmp_path / "out")
-    results.save(tmp_path / "out")
-    with pytest.raises(InputError, match='another study, "one"'):
-        results_of(spec_for(TABLE, name="two")).save(tmp_path / "out")
+def test_saving_loses_nothing(tmp_path):
+    results, other = results_of(spec_for(TABLE)), results_of(spec_for(TABLE, seed=1))
+    for saved in (results, results, other):
+        saved.save(tmp_path / "out")
+    assert Results.load(tmp_path / "out").files == other.files
+    assert [Results.load(folder).files for folder in (tmp_path / "out" / "earlier").iterdir()] == [results.files]
     (tmp_path / "spec.yaml").write_text("mine")
     with pytest.raises(InputError, match="would be lost"):
         results.save(tmp_path)

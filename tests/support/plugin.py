@@ -18,13 +18,15 @@ class Centroid(Classifier):
 
     name = "centroid"
 
-    trouble: Annotated[str, Field(description="none, crash, raise, or the path of a file to wait for.")] = "none"
+    trouble: Annotated[str, Field(description="none, crash, raise, exit, or the path of a file to wait for.")] = "none"
 
     def _learn(self, X, y):
         if self.trouble == "crash":
             os._exit(9)
         if self.trouble == "raise":
             raise RuntimeError("no luck")
+        if self.trouble == "exit":
+            raise SystemExit(3)
         if self.trouble != "none":
             with open(self.trouble + ".started", "a") as log:
                 log.write(f"{os.getpid()}\\n")

@@ -127,7 +127,9 @@ def test_numeric_labels_and_several_positive_values():
 
 
 def test_ids_text_and_a_running_number_are_never_features():
-    rows = "".join(f"{i + 1},{3 * i},{'cancer' if i < 5 else 'control'},nurse {i},{i % 3},{i * i % 7}\n" for i in range(10))
+    rows = "".join(
+        f"{i + 1},{3 * i},{'cancer' if i < 5 else 'control'},nurse {i},{i % 3},{i * i % 7}\n" for i in range(10)
+    )
     cohort = read("no,patient,diagnosis,remark,batch,MYC\n" + rows, ignore="batch")
     assert cohort.measurements.columns.name.tolist() == ["MYC"]
     assert cohort.notes == ['t.csv: not used as features: "no", "remark".']
