@@ -129,7 +129,8 @@ def init(file: Path | None, recipe: str | None, out: Path | None) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True)
 @slots_option
 @click.option("--broker", envvar="OUTERFOLD_BROKER", help="A Redis URL: use Celery workers, and no local slots.")
-def serve(host: str, port: int, slots: int | None, broker: str | None) -> None:
+@click.option("--name", "names", multiple=True, envvar="OUTERFOLD_NAMES", help="Another host name to answer to.")
+def serve(host: str, port: int, slots: int | None, broker: str | None, names: tuple[str, ...]) -> None:
     """Run the scheduler, the dashboard and the API."""
     from outerfold.server import serving
     from outerfold.shared.settings import home
@@ -138,7 +139,7 @@ def serve(host: str, port: int, slots: int | None, broker: str | None) -> None:
         raise InputError("With --broker the server has no slots of its own. Give --slots to the workers.")
     _log_to_stderr()
     try:
-        with serving(host, port, slots, broker) as server:
+        with serving(host, port, slots, broker, names) as server:
             # A log file is no place for a token.
             click.echo(f"Dashboard: {server.url}" + (f"/login?token={server.token}" if sys.stdout.isatty() else ""))
             for noun, kind in (("Token", "token"), ("Worker token", "worker-token")):
@@ -157,12 +158,16 @@ def serve(host: str, port: int, slots: int | None, broker: str | None) -> None:
 @click.option("--device", help="cpu, cuda or cuda:N. [default: cpu, or every card for the gpu pool]")
 def worker(server: str, broker: str, pool: Any, slots: int | None, device: str | None) -> None:
     """Work for a server. Its token comes from OUTERFOLD_WORKER_TOKEN."""
+    from outerfold.shared.scratch import scratch_folder
     from outerfold.shared.settings import client_token
+    from outerfold.shared.store import Store
     from outerfold.workers.daemon import serve_pool
     from outerfold.workers.devices import pool_devices
 
     _log_to_stderr()
-    serve_pool(server, client_token("worker-token", server), broker, pool, pool_devices(pool, slots, device))
+    token, devices = client_token("worker-token", server), pool_devices(pool, slots, device)
+    with scratch_folder() as cache:
+        serve_pool(server, token, broker, pool, devices, Store(cache))
 
 
 @main.command()
@@ -225,6 +230,27 @@ def cancel(experiment: str, server: str, token: str | None) -> None:
 def retry(experiment: str, server: str, token: str | None) -> None:
     """Run what a failed or cancelled experiment still lacks."""
     click.echo(f"{experiment} is {_client(server, token).experiment(experiment).retry().state}.")
+
+
+@main.command()
+@click.argument("experiment")
+@remote
+def delete(experiment: str, server: str, token: str | None) -> None:
+    """Remove an experiment from a server, with its results and its patients' data."""
+    _client(server, token).experiment(experiment).delete()
+    click.echo(f"{experiment} is deleted.")
+
+
+@main.command()
+def clean() -> None:
+    """Free all that is cached on this machine, except what a server's experiments or a live run need."""
+    from outerfold.shared.manifests import Manifests
+    from outerfold.shared.scratch import remove_abandoned
+    from outerfold.shared.settings import private_folder
+    from outerfold.shared.store import Store
+
+    remove_abandoned()
+    click.echo(f"Freed {Manifests(Store(private_folder('store'))).clean() / 1e6:,.1f} MB.")
 
 
 def _client(server: str, token: str | None) -> "Client":

@@ -89,6 +89,10 @@ class Experiment:
     def retry(self) -> Progress:
         return Progress.model_validate(self._request("POST", "/retry").json())
 
+    def delete(self) -> None:
+        """Remove it from the server, with its results and whatever data no other experiment needs."""
+        self._request("DELETE", "")
+
     def _summary(self) -> dict[str, Any]:
         return self._request("GET", "/results").json()
 

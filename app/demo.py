@@ -26,7 +26,7 @@ def run_demo(serve: bool, port: int | None, slots: int | None, out: Path | None)
     if out:
         check_output_folder(out)
     # Its own state, so that it neither needs nor disturbs a real server on this machine.
-    with serving("127.0.0.1", port, slots, broker=None, name="demo") as server:
+    with serving("127.0.0.1", port, slots, broker=None, is_demo=True) as server:
         scheduler = server.scheduler
         unfinished = [progress.id for progress in scheduler.experiments(1) if progress.state == "running"]
         experiment = unfinished[0] if unfinished else scheduler.submit(submission)

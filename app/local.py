@@ -1,13 +1,7 @@
 """Running a study on this machine's cores and GPUs, with no server and no broker."""
 
-import shutil
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import filelock
 import pandas as pd
 
 from outerfold.scheduler.results import Folder, Results, check_output_folder
@@ -15,6 +9,7 @@ from outerfold.scheduler.scheduler import Scheduler
 from outerfold.scheduler.submission import SpecLike, load_submission
 from outerfold.scheduler.transports import LocalTransport
 from outerfold.shared.errors import InputError
+from outerfold.shared.scratch import scratch_folder
 from outerfold.shared.settings import private_folder
 from outerfold.shared.store import Store
 from outerfold.terminal import follow
@@ -40,9 +35,9 @@ def run(
         raise InputError(f"slots must be 1 or more, and is {slots}.")
     if out is not None:
         check_output_folder(Path(out))
-    with _scratch_folder() as scratch:
-        store = Store(Path(scratch, "store") if fresh else private_folder("store"))
-        with Scheduler(None, store, Path(scratch), LocalTransport(local_devices(slots))) as scheduler:
+    with scratch_folder() as scratch:
+        store = Store(scratch / "store" if fresh else private_folder("store"))
+        with Scheduler(None, store, scratch, LocalTransport(local_devices(slots)), kept=False) as scheduler:
             experiment = scheduler.submit(submission)
             follow(lambda seconds: scheduler.wait(experiment, seconds), lambda: scheduler.summary(experiment), progress)
             results = Results.load(scheduler.output_folder(experiment))
@@ -50,17 +45,3 @@ def run(
     if out is not None:
         results.save(out)
     return results
-
-
-@contextmanager
-def _scratch_folder() -> Iterator[str]:
-    """A folder for this run. Those of killed runs hold patients' data, and are removed here."""
-    parent = private_folder("scratch")
-    for other in parent.iterdir():
-        # A new one may not have taken its lock yet.
-        with suppress(OSError, filelock.Timeout):
-            if other.stat().st_mtime < time.time() - 60:
-                with filelock.FileLock(other / "lock", blocking=False):
-                    shutil.rmtree(other)
-    with tempfile.TemporaryDirectory(dir=parent) as folder, filelock.FileLock(Path(folder, "lock")):
-        yield folder

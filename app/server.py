@@ -3,7 +3,7 @@
 import os
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -30,11 +30,13 @@ class Server:
 
 @contextmanager
 def serving(
-    host: str, port: int | None, slots: int | None, broker: str | None, name: str = "server"
+    host: str, port: int | None, slots: int | None, broker: str | None, names: Sequence[str] = (), is_demo: bool = False
 ) -> Iterator[Server]:
-    """Serve from threads until the block ends. `name` is the folder in the home that holds the state."""
-    folder = private_folder(name)
-    keys = Keys(server_token("token"), server_token("worker-token"), loopback_only=host in LOOPBACK)
+    """Serve from threads until the block ends. `names` are host names to answer to, beside this machine's own."""
+    folder = private_folder("demo" if is_demo else "server")
+    own = () if host in LOOPBACK else (host, socket.gethostname(), socket.getfqdn())
+    hosts = frozenset(name.lower() for name in ("localhost", *own, *names))
+    keys = Keys(server_token("token"), server_token("worker-token"), hosts)
     if keys.token == keys.worker_token:
         raise InputError("OUTERFOLD_TOKEN and OUTERFOLD_WORKER_TOKEN must differ, or a worker could act as a user.")
     with ExitStack() as stack:
@@ -47,7 +49,9 @@ def serving(
         listener = stack.enter_context(_listen(host, port))
         transport: Transport = CeleryTransport(broker) if broker else LocalTransport(local_devices(slots))
         store = Store(private_folder("store"))
-        scheduler = stack.enter_context(Scheduler(folder / "state.sqlite", store, folder / "results", transport))
+        scheduler = stack.enter_context(
+            Scheduler(folder / "state.sqlite", store, folder / "results", transport, kept=not is_demo)
+        )
         # Heartbeats must get through whatever else is asked; waitress's defaults hang at 100 connections.
         web = create_server(
             create_app(scheduler, keys),

@@ -61,7 +61,7 @@ def studies(folder: Path) -> Iterator[tuple[str, Spec]]:
     yield "pca-fig2b", spec
     for seed in range(20):
         spec = recipe("pca-table1", {"simulate": {"mixture": components}})
-        yield f"synthetic-{seed}", spec | {"seed": seed}
+        yield f"synthetic-{seed}", spec | {"seed": seed, "preprocess": []}
 
     for cohort, (positive, threshold) in GENES.items():
         data = {"file": folder / f"{cohort}.csv", "label": "diagnosis", "positive": positive}

@@ -1,14 +1,13 @@
 """Who may call what. A route is closed unless it is listed here as open."""
 
 import hmac
+import ipaddress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from flask import Flask, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
-
-from outerfold.shared.settings import LOOPBACK
 
 OPEN_ENDPOINTS = {"healthz", "login", "static", "pages.style"}
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
@@ -18,8 +17,8 @@ POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action
 class Keys:
     token: str
     worker_token: str
-    # Answer to loopback names only, so that no other site's name can be pointed at this server.
-    loopback_only: bool
+    # The host names to answer to, so that no other site's name can be pointed at this server.
+    hosts: frozenset[str]
 
     @property
     def cookie(self) -> str:
@@ -35,11 +34,25 @@ def _equal(given: str | None, expected: str) -> bool:
     return hmac.compare_digest((given or "").encode(errors="replace"), expected.encode())
 
 
+def _is_address(host: str) -> bool:
+    try:
+        return bool(ipaddress.ip_address(host))
+    except ValueError:
+        return False
+
+
 def guard(app: Flask, keys: Keys) -> None:
     @app.before_request
     def check() -> ResponseReturnValue | None:
-        if keys.loopback_only and urlsplit(f"//{request.host}").hostname not in LOOPBACK:
-            abort(403, "This server answers only as localhost. Start it with --host to serve other machines.")
+        host = urlsplit(f"//{request.host}").hostname or ""
+        if host not in keys.hosts and not _is_address(host):
+            abort(403, f'This server does not answer to "{host}". Start it with --name for that.')
+        # Browsers say where a request came from. The cookie cannot write anyway.
+        if request.method not in ("GET", "HEAD") and request.headers.get("Sec-Fetch-Site") in (
+            "cross-site",
+            "same-site",
+        ):
+            abort(403, "Requests from other sites are refused.")
         if request.endpoint in OPEN_ENDPOINTS:
             return None
         bearer = request.authorization.token if request.authorization else None

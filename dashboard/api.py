@@ -54,6 +54,11 @@ def blueprint(scheduler: Scheduler) -> Blueprint:
     def progress(experiment: str) -> dict[str, Any]:
         return scheduler.progress(experiment).model_dump()
 
+    @api.delete("/experiments/<experiment>")
+    def delete(experiment: str) -> dict[str, Any]:
+        scheduler.delete(experiment)
+        return {}
+
     @api.get("/experiments/<experiment>/results")
     def results(experiment: str) -> dict[str, Any]:
         return scheduler.summary(experiment) or abort(404, f"Experiment {experiment} ended without results.")
@@ -74,6 +79,7 @@ def blueprint(scheduler: Scheduler) -> Blueprint:
 
     @api.get("/workers")
     def workers() -> dict[str, Any]:
-        return {"workers": [worker.model_dump() for worker in scheduler.leases.workers()]}
+        busy = scheduler.leases.busy_slots()
+        return {"workers": [worker.model_dump() | {"busy": busy[worker.id]} for worker in scheduler.leases.workers()]}
 
     return api

@@ -7,7 +7,7 @@ import jinja2
 from flask import Flask, Response, jsonify, make_response, render_template, request
 from werkzeug.exceptions import HTTPException
 
-from outerfold.dashboard import access, api, pages, worker_api
+from outerfold.dashboard import access, api, metrics, pages, worker_api
 from outerfold.scheduler import wording
 from outerfold.scheduler.report import TEMPLATES
 from outerfold.scheduler.scheduler import Scheduler
@@ -26,6 +26,7 @@ def create_app(scheduler: Scheduler, keys: access.Keys) -> Flask:
     app.jinja_env.filters["moment"] = lambda seconds: time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
     access.guard(app, keys)
     app.register_blueprint(pages.blueprint(scheduler))
+    app.register_blueprint(metrics.blueprint(scheduler))
     app.register_blueprint(api.blueprint(scheduler), url_prefix="/api/v1")
     app.register_blueprint(worker_api.blueprint(scheduler.leases), url_prefix="/api/v1/worker")
     app.add_url_rule("/healthz", "healthz", lambda: {"status": "ok"})

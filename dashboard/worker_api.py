@@ -33,6 +33,15 @@ def blueprint(coordinator: Coordinator) -> Blueprint:
     def fetch(key: str) -> Response:
         return Response(coordinator.fetch(key), mimetype="application/octet-stream")
 
+    @api.get("/checkpoints/<key>")
+    def fetch_checkpoint(key: str) -> Response:
+        return Response(coordinator.fetch_checkpoint(key), mimetype="application/octet-stream")
+
+    @api.put("/leases/<lease>/<key>/checkpoint")
+    def save_checkpoint(lease: str, key: str) -> dict[str, Any]:
+        coordinator.save_checkpoint(lease, key, request.get_data())
+        return {}
+
     @api.put("/leases/<lease>/<key>/output")
     def commit(lease: str, key: str) -> dict[str, Any]:
         seconds = request.args.get("seconds", 0.0, type=float)

@@ -6,7 +6,7 @@ without one (`axis`, `device`, `random_state`) are context, which the engine sup
 
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, dataclass_transform, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol, Self, dataclass_transform, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -190,6 +190,16 @@ class Classifier(ClassifierMixin, Step):
 
     def _risk(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+
+class Checkpoint(Protocol):
+    """Somewhere for a long training to keep its progress."""
+
+    def load(self) -> dict[str, np.ndarray] | None: ...
+
+    def is_due(self) -> bool: ...
+
+    def save(self, state: dict[str, np.ndarray]) -> None: ...
 
 
 class Augmenter(Step):

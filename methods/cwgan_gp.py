@@ -70,22 +70,28 @@ class CWGANGP(GAN):
 
     def _train(self, trainer: "Trainer", encoded: np.ndarray) -> int:
         """Keep the epoch whose roughness is nearest to that of the real spectra."""
+        import torch
+
         from outerfold.methods.torch_runtime import weights_of
 
         centres = self._noise_columns(encoded.shape[1])
         target, codes = _roughness(encoded, centres), np.arange(64) % 2
         epoch_steps = trainer.design.steps // self.max_epochs
-        least, best, best_step, step = math.inf, {}, 0, 0
-        for step in trainer.run():
+        best, least, best_step = weights_of(self.generator_), torch.tensor(math.inf).double(), torch.tensor(0)
+        trainer.callers_state = [*best.values(), least, best_step]
+        for step in trainer.run(self.checkpoint):
             if step % epoch_steps:
                 continue
             excess = abs(_roughness(self._generate(codes, np.random.default_rng(0)), centres) - target)
             if excess <= least:
-                least, best, best_step = excess, weights_of(self.generator_), step
+                least.fill_(excess)
+                best_step.fill_(step)
+                for name, tensor in self.generator_.state_dict().items():
+                    best[name].copy_(tensor)
             elif step - best_step >= self.patience * epoch_steps:
                 break
         self.generator_.load_state_dict(best)
-        self.best_epoch_ = best_step // epoch_steps
+        self.best_epoch_ = int(best_step) // epoch_steps
         return step
 
     def _noise_columns(self, columns: int) -> np.ndarray:

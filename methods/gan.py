@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from outerfold.methods.base import Augmenter, Device
+from outerfold.methods.base import Augmenter, Checkpoint, Device
 from outerfold.methods.gan_design import GANDesign
 from outerfold.methods.score_space import ScoreSpace
 from outerfold.shared.errors import DivergedError
@@ -26,6 +26,7 @@ class GAN(Augmenter):
     trains_apart = True
 
     device: str = "cpu"
+    checkpoint: Checkpoint | None = None
 
     def _learn(self, X: np.ndarray, y: np.ndarray, patients: np.ndarray) -> None:
         from outerfold.methods import gan_training, torch_runtime
@@ -76,7 +77,7 @@ class GAN(Augmenter):
 
     def _train(self, trainer: "Trainer", encoded: np.ndarray) -> int:
         """Run the trainer, and return the number of steps taken."""
-        return max(trainer.run())
+        return max(trainer.run(self.checkpoint))
 
     def _generate(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         from outerfold.methods.gan_training import generate

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from outerfold.methods.base import Checkpoint
 from outerfold.methods.gan_design import GANDesign
 from outerfold.methods.gan_networks import build_critic, build_generator
 
@@ -22,19 +23,44 @@ class Trainer:
         self._chance = torch.tensor(1 / np.bincount(codes)[codes], dtype=torch.float32, device=rows.device)
         self._for_generator = Adam(self.generator.parameters(), design)
         self._for_critic = Adam(self.critic.parameters(), design)
+        self._average = [p.detach().clone() for p in self.generator.parameters()] if design.averaging else []
+        # Tensors that the caller changes in place between steps. They are checkpointed with the rest.
+        self.callers_state: list[Tensor] = []
 
-    def run(self) -> Iterator[int]:
+    def run(self, checkpoint: Checkpoint | None = None) -> Iterator[int]:
         """Train, yielding the number of generator steps taken after each. The caller may stop early."""
         weights = [parameter.detach() for parameter in self.generator.parameters()]
-        average = [weight.clone() for weight in weights] if self.design.averaging else []
-        for step in range(self.design.steps):
+        saved = checkpoint.load() if checkpoint else None
+        for step in range(self._resume(saved) if saved else 0, self.design.steps):
+            if checkpoint and checkpoint.is_due():
+                checkpoint.save(self._progress(step))
             self.distances[step] = self._step()
-            if average:
+            if self._average:
                 # Early on the decay is lower, so that the random start is forgotten.
-                torch._foreach_lerp_(average, weights, 1 - min(self.design.averaging, step / (step + 10)))
+                torch._foreach_lerp_(self._average, weights, 1 - min(self.design.averaging, step / (step + 10)))
             yield step + 1
-        if average:
-            torch._foreach_copy_(weights, average)
+        if self._average:
+            torch._foreach_copy_(weights, self._average)
+
+    def _tensors(self) -> list[Tensor]:
+        networks = (tensor for network in (self.generator, self.critic) for tensor in network.state_dict().values())
+        optimisers = (*self._for_generator.tensors(), *self._for_critic.tensors())
+        return [*networks, *optimisers, *self._average, self.distances, *self.callers_state]
+
+    def _progress(self, step: int) -> dict[str, np.ndarray]:
+        """All that the remaining steps depend on, so that a resumed training ends on the same weights."""
+        state = {str(place): tensor for place, tensor in enumerate(self._tensors())} | {"cpu": torch.get_rng_state()}
+        if self.distances.is_cuda:
+            state["cuda"] = torch.cuda.get_rng_state(self.distances.device)
+        return {"step": np.array(step)} | {name: tensor.cpu().numpy() for name, tensor in state.items()}
+
+    def _resume(self, saved: dict[str, np.ndarray]) -> int:
+        for place, tensor in enumerate(self._tensors()):
+            tensor.copy_(torch.tensor(saved[str(place)]))
+        torch.set_rng_state(torch.tensor(saved["cpu"]))
+        if self.distances.is_cuda and "cuda" in saved:
+            torch.cuda.set_rng_state(torch.tensor(saved["cuda"]), self.distances.device)
+        return saved["step"].item()
 
     def _step(self) -> Tensor:
         design = self.design
@@ -72,6 +98,9 @@ class Adam:
         self._means = [torch.zeros_like(p) for p in self._parameters]
         self._squares = [torch.zeros_like(p) for p in self._parameters]
         self._counts = [p.new_zeros(()) for p in self._parameters]
+
+    def tensors(self) -> list[Tensor]:
+        return [*self._means, *self._squares, *self._counts]
 
     @torch.no_grad()
     def step(self) -> None:

@@ -126,9 +126,9 @@ def augmenter_source(origin: Start, pipeline: Pipeline, training: Training | Non
 
 
 def fit_augmenter(
-    call: StepCall, source: Training, seed: int, device: str, state: dict[str, np.ndarray] | None = None
+    call: StepCall, source: Training, seed: int, state: dict[str, np.ndarray] | None = None, **context: Any
 ) -> Augmenter:
-    augmenter = build(call, axis=source.columns.axis, device=device, random_state=derive_seed(seed, "augment"))
+    augmenter = build(call, axis=source.columns.axis, random_state=derive_seed(seed, "augment"), **context)
     if state is not None:
         return augmenter.restore(state)
     with located(call.name):
@@ -142,7 +142,7 @@ def synthetic_rows(
     if pipeline.augment is None:
         return training.X[:0], training.labels[:0]
     source = augmenter_source(training.start, pipeline, training)
-    X, labels = fit_augmenter(pipeline.augment, source, seed, device, state).added(derive_seed(seed, "sample"))
+    X, labels = fit_augmenter(pipeline.augment, source, seed, state, device=device).added(derive_seed(seed, "sample"))
     for step in training.steps if source is not training else ():
         X = step.apply(X)
     return X, labels

@@ -26,6 +26,10 @@ class Simulator(Step):
     def tables(self) -> dict[str, pd.DataFrame]:
         raise NotImplementedError
 
+    def size(self) -> int:
+        """About how many values it makes."""
+        return 1000 * getattr(self, "patients", 1000)
+
 
 def cohort_table(
     values: np.ndarray, headers: ArrayLike, patient: np.ndarray, label: np.ndarray, **other: np.ndarray
@@ -56,7 +60,7 @@ class Mixture(Simulator):
     sd: Annotated[float, Field(gt=0, description="The sd of the controls' weights, whose mean is 1.")] = 0.25
     mean_difference: Annotated[float, Field(description="Added to the mean of the cases' weights.")] = 0.12
     sd_difference: Annotated[float, Field(ge=0, description="Added to the sd of the cases' weights.")] = 0.0
-    noise: Annotated[float, Field(ge=0, description="The noise's sd, as a share of the highest band.")] = 0.01
+    noise: Annotated[float, Field(ge=0, description="The noise's sd, as a share of the highest band.")] = 0.003
     # The content of `components`, with its axis as the column labels.
     spectra: pd.DataFrame | None = None
 

@@ -38,6 +38,9 @@ class GeneExpression(Simulator):
         values = rng.normal(8, 1.5, self.genes) + rng.uniform(0.4, 1.2, self.genes) * values
         return {self.blocks[0]: cohort_table(values, _numbered("gene", self.genes), patient, patient % 2)}
 
+    def size(self) -> int:
+        return self.patients * self.genes
+
 
 class Concentrations(Simulator):
     """Simulated concentrations in three blocks: `bm` (CEA and TIMP1), `pf` (7 columns) and `nmr` (455)."""

@@ -65,6 +65,9 @@ class SerumFTIR(Simulator):
         marks = cohort_marks(patient, self.patients)
         return {self.blocks[0]: cohort_table(spectra, axis, patient, case[patient], **marks)}
 
+    def size(self) -> int:
+        return int((self.patients + self.extra_patients) * self.replicates * 3551 / self.spacing)
+
     def _patient(self, axis: np.ndarray, effect: float, rng: np.random.Generator) -> np.ndarray:
         centre, width, height = np.array([band[:3] for band in SERUM_BANDS]).T
         level = {kind: sd * (rng.normal() + effect * shift) for kind, (sd, shift) in SERUM_VARIATION.items()}

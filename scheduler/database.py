@@ -20,7 +20,9 @@ class Database:
         self._connection.row_factory = sqlite3.Row
         try:
             # A commit that a power cut loses is found again in the store, so it need not wait for the disk.
-            self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            self._connection.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON"
+            )
             (version,) = self._connection.execute("PRAGMA user_version").fetchone()
             if version > len(MIGRATIONS):
                 raise InputError(f"{path} was written by a newer Outerfold. Upgrade this one.")
@@ -44,6 +46,11 @@ class Database:
                 if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                     raise UnavailableError(f"The server cannot write its database: {error}.") from None
                 raise
+
+    def flush_log(self) -> None:
+        """Leave no deleted row behind in the write-ahead log."""
+        with self._lock:
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._lock:

@@ -3,6 +3,7 @@
 Time is the server's monotonic clock, kept in memory: a restart renews every lease.
 """
 
+import logging
 import secrets
 import statistics
 import time
@@ -14,9 +15,14 @@ from outerfold.scheduler import task_table
 from outerfold.scheduler.database import Database
 from outerfold.shared.artifact import Artifact
 from outerfold.shared.errors import InputError, UnavailableError
-from outerfold.shared.messages import LEASE_SECONDS, TASK, Failure, Lease, Pool, WorkerInfo
-from outerfold.shared.store import Store
+from outerfold.shared.messages import TASK, Failure, Lease, Pool, WorkerInfo
+from outerfold.shared.settings import lease_seconds, seconds_setting
+from outerfold.shared.store import Store, write_whole
 from outerfold.workers.fingerprint import fingerprint
+
+# A task is taken for hung after this many times its estimate, and never before an hour.
+LIMIT_FACTOR, SHORTEST_LIMIT = 100, 3600.0
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -31,9 +37,11 @@ class Pace:
 
     def __init__(self) -> None:
         self._ratios: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=25))
+        self.spent: dict[str, float] = defaultdict(float)
 
     def record(self, family: str, estimate: float, seconds: float) -> None:
         self._ratios[family].append(seconds / estimate)
+        self.spent[family] += seconds
 
     def is_known(self, family: str) -> bool:
         return len(self._ratios[family]) >= 3
@@ -52,6 +60,9 @@ class Leases:
         self.clock = time.monotonic
         self.on_claim: Callable[[list[str]], None] = lambda keys: None
         self.pace = Pace()
+        self.events = dict.fromkeys(("committed", "failed", "taken_back", "refused"), 0)
+        self._lease_seconds = lease_seconds()
+        self._time_limit(0)  # refuses a bad setting before any work starts
         self._seen: dict[str, tuple[WorkerInfo, float]] = {}
         self.disk_trouble: str | None = None
         with database.transaction() as db:
@@ -79,12 +90,24 @@ class Leases:
         with self._database.transaction() as db:
             messages = task_table.claim(db, keys, token, worker.id)
             self.on_claim(keys)
-            if messages:
-                self._held[token] = _Held(
-                    worker.id, self.clock(), task_table.wanted_as(db, next(iter(messages)))["experiment"]
-                )
+            wanted = [task_table.wanted_as(db, key) for key in messages]
+            if wanted:
+                self._held[token] = _Held(worker.id, self.clock(), wanted[0]["experiment"])
         self._on_change(None)
-        return Lease(token=token, tasks={key: TASK.validate_json(message) for key, message in messages.items()})
+        tasks = {key: TASK.validate_json(message) for key, message in messages.items()}
+        return Lease(token=token, tasks=tasks, time_limit=self._time_limit(sum(row["estimate"] for row in wanted)))
+
+    def save_checkpoint(self, lease: str, key: str, content: bytes) -> None:
+        with self._database.transaction() as db:
+            if task_table.state_under(db, lease, key) != "running":
+                return
+        write_whole(self._store.checkpoint(key), content, replace=True)
+
+    def fetch_checkpoint(self, key: str) -> bytes:
+        try:
+            return self._store.checkpoint(key).read_bytes()
+        except FileNotFoundError:
+            return b""
 
     def fetch(self, key: str) -> bytes:
         try:
@@ -93,10 +116,10 @@ class Leases:
             raise InputError(f"The store has no artifact {key}.") from None
 
     def commit(self, lease: str, key: str, output: bytes, seconds: float) -> bool:
-        with self._database.transaction() as db:
-            if (state := task_table.state_under(db, lease, key)) != "running":
-                return state == "done"
+        if (settled := self._settled(lease, key)) is not None:
+            return settled
         Artifact.unpack(output)
+        # Outside the lock, so that a slow disk delays no heartbeat.
         try:
             self._store.put(key, output)
         except UnavailableError as error:
@@ -104,27 +127,36 @@ class Leases:
             raise
         self.disk_trouble = None
         with self._database.transaction() as db:
-            if (state := task_table.state_under(db, lease, key)) != "running":
-                return state == "done"
+            if (settled := self._settled(lease, key)) is not None:
+                return settled
             task_table.finish(db, key, seconds)
             if wanted := task_table.wanted_as(db, key):
                 self.pace.record(wanted["family"], wanted["estimate"], seconds)
-            self._forget_if_spent(lease)
+            worker = self._end_attempt(lease, "committed")
             self._on_change(key)
+        self._store.checkpoint(key).unlink(missing_ok=True)
+        log.info("Task %s committed by %s after %.1f s", key[:12], worker, seconds)
         return True
 
     def fail(self, lease: str, key: str, failure: Failure) -> None:
         with self._database.transaction() as db:
             if task_table.state_under(db, lease, key) == "running":
                 task_table.fail(db, key, failure)
-                self._forget_if_spent(lease)
+                log.info("Task %s failed on %s: %s", key[:12], self._end_attempt(lease, "failed"), failure.reason)
         self._on_change(None)
 
     def expire(self) -> None:
         with self._database.transaction():
-            oldest = self.clock() - LEASE_SECONDS
+            oldest = self.clock() - self._lease_seconds
             self._release([lease for lease, held in self._held.items() if held.renewed < oldest])
             self._seen = {name: seen for name, seen in self._seen.items() if seen[1] >= oldest}
+
+    def excuse(self, seconds: float) -> None:
+        """Time during which the server itself let no heartbeat in does not count against anyone."""
+        with self._database.transaction():
+            for held in self._held.values():
+                held.renewed += seconds
+            self._seen = {name: (worker, when + seconds) for name, (worker, when) in self._seen.items()}
 
     def workers(self) -> list[WorkerInfo]:
         """Those heard from lately, the refused ones among them."""
@@ -134,9 +166,14 @@ class Leases:
     def slots(self) -> Counter[Pool]:
         return Counter(w.pool for w in self.workers() if w.fingerprint == fingerprint() for _ in range(w.slots))
 
+    def busy_slots(self) -> Counter[str]:
+        """By worker."""
+        with self._database.transaction():
+            return Counter(held.worker for held in self._held.values())
+
     def free_slots(self) -> Counter[Pool]:
         with self._database.transaction():
-            busy, free = Counter(held.worker for held in self._held.values()), Counter[Pool]()
+            busy, free = self.busy_slots(), Counter[Pool]()
             for worker in self.workers():
                 if worker.fingerprint == fingerprint():
                     free[worker.pool] += max(0, worker.slots - busy[worker.id])
@@ -155,13 +192,27 @@ class Leases:
                 f"({fingerprint()}). Install the same Outerfold and the same plug-ins on both."
             )
 
+    def _settled(self, lease: str, key: str) -> bool | None:
+        """A commit's answer, or None if the task is still running under this lease."""
+        with self._database.transaction() as db:
+            state = task_table.state_under(db, lease, key)
+            self.events["refused"] += state not in ("running", "done")
+        return None if state == "running" else state == "done"
+
     def _release(self, leases: list[str]) -> None:
         with self._database.transaction() as db:
             for lease in leases:
-                task_table.release(db, lease)
-                self._held.pop(lease, None)
+                held = self._held.pop(lease, None)
+                for key in task_table.release(db, lease):
+                    self.events["taken_back"] += 1
+                    log.info("Task %s taken back from %s", key[:12], held and held.worker)
 
-    def _forget_if_spent(self, lease: str) -> None:
+    def _end_attempt(self, lease: str, event: str) -> str | None:
+        """Returns the worker's name."""
         with self._database.transaction() as db:
-            if not task_table.is_open(db, lease):
-                self._held.pop(lease, None)
+            self.events[event] += 1
+            held = self._held.get(lease) if task_table.is_open(db, lease) else self._held.pop(lease, None)
+        return held.worker if held else None
+
+    def _time_limit(self, estimate: float) -> float:
+        return seconds_setting("OUTERFOLD_TIME_LIMIT", min(1e8, max(SHORTEST_LIMIT, LIMIT_FACTOR * estimate)))

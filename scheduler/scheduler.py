@@ -6,6 +6,7 @@
 import json
 import logging
 import secrets
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from pathlib import Path
 from sqlite3 import Row
 from typing import Any, Self
 
-from outerfold.scheduler import task_table
+from outerfold.scheduler import experiment_table, task_table
 from outerfold.scheduler.database import Database
 from outerfold.scheduler.dispatch import Dispatcher, Transport
 from outerfold.scheduler.leases import Leases
@@ -24,7 +25,9 @@ from outerfold.scheduler.results import Results
 from outerfold.scheduler.scoreboard import Scoreboard
 from outerfold.scheduler.study import open_study
 from outerfold.scheduler.submission import Submission, uploaded_submission
+from outerfold.shared.artifact import digest
 from outerfold.shared.errors import InputError, NotFoundError, OuterfoldError, UnavailableError
+from outerfold.shared.manifests import Manifests
 from outerfold.shared.store import Store
 
 TICK_SECONDS = 0.5
@@ -34,8 +37,14 @@ log = logging.getLogger(__name__)
 class Scheduler:
     """Use it as a context manager. Each finished experiment's output folder is `results / id`."""
 
-    def __init__(self, database: Path | None, store: Store, results: Path, transport: Transport) -> None:
+    def __init__(
+        self, database: Path | None, store: Store, results: Path, transport: Transport, kept: bool = True
+    ) -> None:
+        """Unless its experiments are `kept`, `outerfold clean` may free their tasks once this scheduler has ended."""
         self._database, self.store, self._results, self._transport = Database(database), store, results, transport
+        self._manifests, self._kept = Manifests(store), kept
+        # Held while an experiment's files are written or removed, so that a deletion leaves none behind.
+        self._keeping = threading.Lock()
         self.leases = Leases(self._database, store, self._changed)
         self._dispatcher = Dispatcher(self._database, self.leases, transport)
         # The running experiments. Like the rest of the scheduler's memory, guarded by the database's lock.
@@ -50,8 +59,8 @@ class Scheduler:
 
     def __enter__(self) -> Self:
         with self._database.transaction() as db:
-            interrupted = db.execute("SELECT id FROM experiments WHERE state = 'running' ORDER BY created").fetchall()
-        for (experiment,) in interrupted:
+            interrupted = experiment_table.running(db)
+        for experiment in interrupted:
             try:
                 self._resume(experiment)
             except Exception as error:  # one experiment must not keep the server from starting
@@ -66,6 +75,7 @@ class Scheduler:
         self._loop.join()
         self._transport.close()
         self._freezer.shutdown(cancel_futures=True)
+        self._manifests.close()
         self._database.close()
 
     def _run(self) -> None:
@@ -85,9 +95,9 @@ class Scheduler:
         plan = self._plan(submission)
         experiment = f"{time.strftime('%Y%m%d')}-{secrets.token_hex(4)}"
         uploads = {name: source for name, source in submission.sources.items() if isinstance(source, bytes)}
-        files = {name: self.store.add(content) for name, content in uploads.items()}
-        row = experiment, submission.spec.name, time.time(), submission.spec_text(), json.dumps(files)
-        self._start(experiment, plan, files, row)
+        files = {name: digest(content) for name, content in uploads.items()}
+        plan.inputs |= {files[name]: content for name, content in uploads.items()}
+        self._start(experiment, plan, (submission.spec.name, submission.spec_text(), files))
         return experiment
 
     def cancel(self, experiment: str) -> None:
@@ -102,6 +112,20 @@ class Scheduler:
             raise InputError(f"Experiment {experiment} is {state}, so there is nothing to retry.")
         self._resume(experiment)
 
+    def delete(self, experiment: str) -> None:
+        """Remove it with its results, and with the data and task outputs that nothing else needs."""
+        with self._keeping:
+            with self._database.transaction() as db:
+                self.cancel(experiment)
+                task_table.forget_unwanted(db)
+            self._manifests.delete(experiment)
+            if (self._results / experiment).exists():
+                shutil.rmtree(self._results / experiment)
+            # The row goes last, so that an interrupted deletion can be asked for again.
+            with self._database.transaction() as db:
+                experiment_table.remove(db, experiment)
+            self._database.flush_log()
+
     def progress(self, experiment: str) -> Progress:
         with self._database.transaction():
             return self._progress(self._row(experiment))
@@ -109,8 +133,13 @@ class Scheduler:
     def experiments(self, limit: int, offset: int = 0) -> list[Progress]:
         """Newest first."""
         with self._database.transaction() as db:
-            rows = db.execute("SELECT * FROM experiments ORDER BY rowid DESC LIMIT ? OFFSET ?", (limit, offset))
-            return [self._progress(row) for row in rows.fetchall()]
+            return [self._progress(row) for row in experiment_table.newest(db, limit, offset)]
+
+    def counts(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The experiments, and the running ones' unfinished tasks, by state."""
+        with self._database.transaction() as db:
+            tasks = count_states([tally for name in self._running for tally in task_table.tallies(db, name)])
+            return experiment_table.by_state(db), {state: tasks[state] for state in UNFINISHED}
 
     def wait(self, experiment: str, seconds: float) -> Progress:
         """The progress, as soon as the experiment has ended or else after `seconds`."""
@@ -151,28 +180,28 @@ class Scheduler:
         row = self._row(experiment)
         files = json.loads(row["files"])
         uploads = {name: self.store.read(key) for name, key in files.items()}
-        self._start(experiment, self._plan(uploaded_submission(row["spec"], uploads)), files, None)
+        self._start(experiment, self._plan(uploaded_submission(row["spec"], uploads)))
 
-    def _start(self, experiment: str, plan: Plan, files: dict[str, str], new_row: tuple[Any, ...] | None) -> None:
-        self.store.write_manifest(experiment, [*files.values(), *plan.inputs, *plan.tasks])
-        while plan.inputs:
-            self.store.put(*plan.inputs.popitem())
-        tasks = plan.to_compute(self.store)
-        with self._database.transaction() as db:
-            if new_row:
-                db.execute(
-                    "INSERT INTO experiments (id, name, created, spec, files, state, total, cached) "
-                    "VALUES (?, ?, ?, ?, ?, 'running', ?, ?)",
-                    (*new_row, len(plan.tasks), len(plan.tasks) - len(tasks)),
-                )
-            db.execute(
-                "UPDATE experiments SET state = 'running', finished = NULL, error = NULL, total = ?, "
-                "cached = min(cached, ?) WHERE id = ?",
-                (len(plan.tasks), len(plan.tasks) - len(tasks), experiment),
-            )
-            task_table.stop_wanting(db, experiment)
-            unfinished = task_table.want(db, experiment, tasks, self.store)
-            self._running[experiment] = Scoreboard(plan, self.store, unfinished)
+    def _start(self, experiment: str, plan: Plan, new: tuple[str, str, dict[str, str]] | None = None) -> None:
+        """`new` is the name, the spec and the files of an experiment that has no row yet."""
+        with self._keeping:
+            if not new:
+                self._row(experiment)  # raises if it was deleted while it was planned
+            self._manifests.write(experiment, [*plan.inputs, *plan.tasks], self._kept)
+            while plan.inputs:
+                self.store.put(*plan.inputs.popitem())
+            tasks, total = plan.to_compute(self.store), len(plan.tasks)
+            plan.tasks = {}  # from here on, the database has them
+            with self._database.transaction() as db:
+                began = self.leases.clock()
+                if new:
+                    experiment_table.add(db, experiment, *new, total - len(tasks))
+                experiment_table.start(db, experiment, total, total - len(tasks))
+                task_table.stop_wanting(db, experiment)
+                unfinished = task_table.want(db, experiment, tasks, self.store)
+                self._running[experiment] = Scoreboard(plan, self.store, unfinished)
+                self.leases.excuse(self.leases.clock() - began)
+        log.info("Experiment %s is running: %d of its %d tasks are left", experiment, len(unfinished), total)
         self._wake.set()
 
     def _changed(self, done: str | None) -> None:
@@ -197,7 +226,9 @@ class Scheduler:
             progress = self.progress(experiment)
             tasks = {"computed": progress.done - progress.cached, "cached": progress.cached, "failed": progress.failed}
             results = Results(output_files(board, errors, tasks))
-            results.write(self._results / experiment)
+            with self._keeping:
+                if self._running.get(experiment) is board:
+                    results.write(self._results / experiment)
             self._end(experiment, "done" if results.complete else "failed", board=board)
             self._trouble.pop(experiment, None)
         except UnavailableError as error:
@@ -215,21 +246,16 @@ class Scheduler:
         with self._database.transaction() as db:
             if board and self._running.get(experiment) is not board:
                 return  # cancelled while its results were being written
-            counts = count_states(task_table.tallies(db, experiment))
-            db.execute(
-                "UPDATE experiments SET state = ?, finished = ?, error = ?, failed = ?, unfinished = ? WHERE id = ?",
-                (state, time.time(), error, counts["failed"], sum(counts[s] for s in UNFINISHED), experiment),
-            )
+            experiment_table.end(db, experiment, state, error, count_states(task_table.tallies(db, experiment)))
             task_table.stop_wanting(db, experiment)
             self._running.pop(experiment, None)
+        log.info("Experiment %s has ended: %s", experiment, state)
         with self._ended:
             self._ended.notify_all()
 
     def _row(self, experiment: str) -> Row:
         with self._database.transaction() as db:
-            if row := db.execute("SELECT * FROM experiments WHERE id = ?", (experiment,)).fetchone():
-                return row
-        raise NotFoundError(f'There is no experiment "{experiment}".')
+            return experiment_table.find(db, experiment)
 
     def _progress(self, row: Row) -> Progress:
         if row["state"] != "running":

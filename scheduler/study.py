@@ -24,6 +24,8 @@ from outerfold.shared.reader import Request, read_cohort
 from outerfold.shared.split import Split, derive_seed
 from outerfold.shared.table import Source, read_table
 
+MOST_SIMULATED_VALUES = 250_000_000
+
 
 @dataclass(frozen=True)
 class Study:
@@ -47,6 +49,8 @@ def open_study(submission: Submission) -> Study:
     spec = submission.spec
     simulations = combinations(spec.data.simulate, "sweep", "data.simulate") if spec.data.simulate else []
     calls = [step_call(node) for _, node in simulations]
+    if (size := sum(build(call).size() for call in calls)) > MOST_SIMULATED_VALUES:
+        raise InputError(f"data.simulate: That is about {size:,} values, and the limit is {MOST_SIMULATED_VALUES:,}.")
     blocks = list(step_class(calls[0]).blocks if calls else spec.data.blocks or [MAIN_BLOCK])
     arms = expand_arms(spec, blocks, [sweep for sweep, _ in simulations] or [{}])
     request = Request(spec.data, getattr(spec.outer, "column", None), control_label(arms))

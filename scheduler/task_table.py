@@ -98,9 +98,16 @@ def fail(db: Connection, key: str, failure: Failure) -> None:
         )
 
 
-def release(db: Connection, lease: str) -> None:
+def release(db: Connection, lease: str) -> list[str]:
     """Take a lease's unfinished tasks back. A lost machine is not the task's fault, so no attempt is used."""
-    db.execute("UPDATE tasks SET state = 'ready', lease = NULL WHERE lease = ? AND state = 'running'", (lease,))
+    query = "UPDATE tasks SET state = 'ready', lease = NULL WHERE lease = ? AND state = 'running' RETURNING key"
+    return [key for (key,) in db.execute(query, (lease,)).fetchall()]
+
+
+def forget_unwanted(db: Connection) -> None:
+    """The store remembers what is done. A running one's commit is now refused."""
+    db.execute("DELETE FROM tasks WHERE key NOT IN (SELECT key FROM wants)")
+    db.execute("DELETE FROM needs WHERE task NOT IN (SELECT key FROM tasks)")
 
 
 def is_open(db: Connection, lease: str) -> bool:

@@ -1,16 +1,17 @@
 #!/bin/sh
-# Install Redis and Chromium for the tests where that needs no password. Otherwise name the command that does.
+# Install Redis, Chromium and iproute2 for the tests where that needs no password. Otherwise name the command that does.
 has() { for name; do command -v "$name" >/dev/null && return 0; done; return 1; }
 
-redis=; browser=
+redis=; browser=; ip=
 has redis-server || redis=yes
 has chromium chromium-browser google-chrome || browser=yes
-[ -z "$redis$browser" ] && exit 0
+[ "$(uname)" != Linux ] || has ip || ip=yes
+[ -z "$redis$browser$ip" ] && exit 0
 
 if has apt-get; then
-    install="apt-get update -qq && apt-get install -y -qq${redis:+ redis-server}${browser:+ chromium}"
+    install="apt-get update -qq && apt-get install -y -qq${redis:+ redis-server}${browser:+ chromium}${ip:+ iproute2}"
 elif has dnf; then
-    install="dnf install -y${redis:+ redis}${browser:+ chromium}"
+    install="dnf install -y${redis:+ redis}${browser:+ chromium}${ip:+ iproute}"
 elif has brew; then
     echo "Some tests will be skipped. To run them: brew install${redis:+ redis}${browser:+ chromium}"
     exit 0

@@ -9,7 +9,6 @@ from outerfold.shared.artifact import KEY_PATTERN
 Key = Annotated[str, Field(pattern=f"^{KEY_PATTERN}$")]
 Pool = Literal["cpu", "gpu"]
 TuningMetric = Literal["auc_patient", "auc_spectrum", "accuracy_patient", "accuracy_spectrum"]
-HEARTBEAT_SECONDS, LEASE_SECONDS = 3.0, 20.0
 CELERY_TASK = "outerfold.perform"
 
 
@@ -99,6 +98,9 @@ class WorkerInfo(Message):
     slots: int = Field(ge=0, le=4096)
     device: str = Field(max_length=300)
     fingerprint: str = Field(max_length=64)
+    version: str = Field("", max_length=64)
+    # The machine's load average for each core.
+    load: float = Field(default=0, ge=0, allow_inf_nan=False)
 
 
 class Lease(Message):
@@ -106,6 +108,7 @@ class Lease(Message):
 
     token: str
     tasks: dict[Key, Task]
+    time_limit: float
 
 
 class Failure(Message):
@@ -124,6 +127,11 @@ class Coordinator(Protocol):
         """Lease whichever of these tasks are still ready."""
 
     def fetch(self, key: str) -> bytes: ...
+
+    def save_checkpoint(self, lease: str, key: str, content: bytes) -> None: ...
+
+    def fetch_checkpoint(self, key: str) -> bytes:
+        """Empty if the task has none."""
 
     def commit(self, lease: str, key: str, output: bytes, seconds: float) -> bool:
         """Store a task's output. False if the lease no longer covers the task."""

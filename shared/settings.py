@@ -33,6 +33,20 @@ def private_folder(name: str) -> Path:
     return folder
 
 
+def seconds_setting(variable: str, default: float) -> float:
+    given = os.environ.get(variable)
+    try:
+        if not 0 < (seconds := float(given or default)) < 1e9:
+            raise ValueError
+    except ValueError:
+        raise InputError(f'{variable} must be a number of seconds above 0, and is "{given}".') from None
+    return seconds
+
+
+def lease_seconds() -> float:
+    return seconds_setting("OUTERFOLD_LEASE_SECONDS", 20)
+
+
 def server_token(kind: TokenKind) -> str:
     """The token that this machine's server demands, generated on first use."""
     if given := os.environ.get(_variable(kind)):

@@ -7,7 +7,6 @@ writer wins. Several processes may share one store.
 import os
 import re
 import secrets
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,9 +47,22 @@ class Store:
         self.put(key := digest(content), content)
         return key
 
-    def write_manifest(self, name: str, keys: Iterable[str]) -> None:
-        """Record that an experiment or a run needs these artifacts."""
-        write_whole(self.root / "manifests" / name, "\n".join(keys).encode(), replace=True)
+    def checkpoint(self, key: str) -> Path:
+        """Where an unfinished task keeps its progress."""
+        return self.root / "checkpoints" / self.path(key).name
+
+    def remove(self, key: str) -> int:
+        """Returns the bytes freed."""
+        return sum(map(remove_file, (self.path(key), self.checkpoint(key))))
+
+
+def remove_file(path: Path) -> int:
+    try:
+        size = path.stat().st_size
+        path.unlink()
+    except FileNotFoundError:
+        return 0
+    return size
 
 
 def write_whole(path: Path, content: bytes, *, replace: bool) -> None:

@@ -1,11 +1,10 @@
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from support.processes import Processes, RedisServer
+from support.processes import Processes, RedisServer, program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -27,13 +26,6 @@ def home(tmp_path, monkeypatch):
     (folder / "kernels").symlink_to(kernels)
     monkeypatch.setenv("OUTERFOLD_HOME", str(folder))
     return folder
-
-
-def program(*names):
-    if found := next(filter(None, map(shutil.which, names)), None):
-        return found
-    missing = f"{names[0]} is not installed"
-    return pytest.fail(missing) if os.environ.get("CI") == "true" else pytest.skip(missing)
 
 
 @pytest.fixture

@@ -9,12 +9,11 @@ from celery.worker import state as celery_state
 
 from outerfold.shared.errors import OuterfoldError
 from outerfold.shared.http import Connection
-from outerfold.shared.messages import CELERY_TASK, LEASE_SECONDS, Failure, Lease, Pool, WorkerInfo
-from outerfold.shared.settings import private_folder
+from outerfold.shared.messages import CELERY_TASK, Failure, Lease, Pool, WorkerInfo
+from outerfold.shared.settings import lease_seconds
 from outerfold.shared.store import Store
 from outerfold.workers.broker import celery_app
-from outerfold.workers.cache import CacheTrimmer
-from outerfold.workers.worker import Worker
+from outerfold.workers.node import Node
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +24,7 @@ class RemoteCoordinator:
 
     def heartbeat(self, worker: WorkerInfo, leases: list[str]) -> list[str]:
         body = {"worker": worker.model_dump(), "names": leases}
-        return self._request("POST", "worker/heartbeat", json=body, timeout=LEASE_SECONDS / 4).json()["lost"]
+        return self._request("POST", "worker/heartbeat", json=body, timeout=lease_seconds() / 4).json()["lost"]
 
     def claim(self, worker: WorkerInfo, keys: list[str]) -> Lease:
         response = self._request("POST", "worker/claim", json={"worker": worker.model_dump(), "names": keys})
@@ -33,6 +32,12 @@ class RemoteCoordinator:
 
     def fetch(self, key: str) -> bytes:
         return self._request("GET", f"worker/artifacts/{key}").content
+
+    def save_checkpoint(self, lease: str, key: str, content: bytes) -> None:
+        self._request("PUT", f"worker/leases/{lease}/{key}/checkpoint", content=content)
+
+    def fetch_checkpoint(self, key: str) -> bytes:
+        return self._request("GET", f"worker/checkpoints/{key}").content
 
     def commit(self, lease: str, key: str, output: bytes, seconds: float) -> bool:
         path = f"worker/leases/{lease}/{key}/output"
@@ -42,12 +47,10 @@ class RemoteCoordinator:
         self._request("PUT", f"worker/leases/{lease}/{key}/failure", json=failure.model_dump())
 
 
-def serve_pool(server: str, token: str, broker: str, pool: Pool, devices: list[str]) -> None:
+def serve_pool(server: str, token: str, broker: str, pool: Pool, devices: list[str], cache: Store) -> None:
     """Work until a signal. SIGTERM lets running tasks finish; Ctrl-C or a second signal hands them back."""
     app = celery_app(broker)
     app.set_default()  # the pool's threads look tasks up in the default app
-    cache = Store(private_folder("cache"))
-    trimmer = CacheTrimmer(cache)
     troubles: list[OuterfoldError] = []
 
     def stop_now(trouble: OuterfoldError | None = None) -> None:
@@ -58,14 +61,14 @@ def serve_pool(server: str, token: str, broker: str, pool: Pool, devices: list[s
     def on_signal(number: int, _: FrameType | None) -> None:
         if number == signal.SIGINT or celery_state.should_stop is not None:
             stop_now()
+        worker.drain()
         celery_state.should_stop = 0
 
-    worker = Worker(RemoteCoordinator(Connection(server, token, timeout=120)), cache, pool, devices, stop_now)
+    worker = Node(RemoteCoordinator(Connection(server, token, timeout=120)), cache, pool, devices, stop_now)
 
     @app.task(name=CELERY_TASK, shared=False)
     def perform(keys: list[str]) -> None:
         worker.perform(keys)
-        trimmer.trim_when_due()
 
     # Threads, because prefork breaks CUDA and forbids child processes. The work itself is in the slots.
     consumer = app.WorkController(

@@ -1,5 +1,6 @@
 """A slot: one long-lived process with one thread and one device, rebuilt after a crash."""
 
+import math
 import os
 import signal
 import threading
@@ -7,9 +8,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, TypeVar
 
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from outerfold.shared.errors import OuterfoldError
 
@@ -28,15 +30,25 @@ class Slot:
         self._closed = False
         self._busy = False
 
-    def call(self, function: Callable[..., T], *arguments: object) -> T:
+    def call(self, function: Callable[..., T], *arguments: object, time_limit: float | None = None) -> T:
+        started = None
         try:
             with self._lock:
                 if self._closed:
                     raise OuterfoldError("The slot was shut down.")
                 if self._executor is None:
                     self._executor = ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(),), env=ONE_THREAD)
+                    # Starting up is not the task's time.
+                    started = self._executor.submit(_load, function.__module__)
                 future, self._busy = self._executor.submit(function, *arguments), True
-            return future.result()
+            if started:
+                started.result()
+            return future.result(time_limit)
+        except TimeoutError:
+            self.restart()
+            raise OuterfoldError(
+                f"The task passed its time limit of {time_limit:g} s (OUTERFOLD_TIME_LIMIT)."
+            ) from None
         except (BrokenExecutor, CancelledError) as error:
             self.restart()
             raise OuterfoldError("The task's process died. It may have run out of memory.") from error
@@ -66,7 +78,13 @@ class Slot:
 def _begin(parent: int) -> None:
     # Ctrl-C reaches the whole process group, and it is the parent that decides what happens.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # loky takes 300 MB of growth for a leak and replaces the process, but PyTorch alone is that much.
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+
+
+def _load(module: str) -> None:
+    import_module(module)
 
 
 def _exit_with(parent: int) -> None:

@@ -18,6 +18,7 @@ from outerfold.shared.messages import ChoiceTask, FitTask, Pipeline, RefitTask, 
 from outerfold.shared.metrics import measure
 from outerfold.shared.split import Split, derive_seed
 from outerfold.shared.store import Store
+from outerfold.workers.checkpoint import FileCheckpoint
 from outerfold.workers.fingerprint import environment
 
 CURVE_POINTS, PREVIEW_ROWS = 100, 300
@@ -28,6 +29,7 @@ class Context:
     """A running task's inputs, and what it has to report beside its result."""
 
     store: Store
+    key: str
     task: Task
     device: str
     environments: list[dict[str, str]] = field(default_factory=list)
@@ -62,8 +64,8 @@ class Context:
         return steps.synthetic_rows(pipeline, training, seed, self.device, state)
 
 
-def run_task(task: Task, store: Store, device: str) -> bytes:
-    context = Context(store, task, device)
+def run_task(key: str, task: Task, store: Store, device: str) -> bytes:
+    context = Context(store, key, task, device)
     arrays = _BODIES[task.kind](task, context)
     # Only generators and networks run on the slot's device.
     context.environments.append(environment(device if task.kind in ("generator", "network") else "cpu"))
@@ -93,7 +95,10 @@ def train_generator(task: FitTask, context: Context) -> dict[str, np.ndarray]:
     assert task.pipeline.augment
     training, seed = _prepare(task, context) if task.split else (None, task.seed)
     source = steps.augmenter_source(context.start(task.pipeline), task.pipeline, training)
-    augmenter = steps.fit_augmenter(task.pipeline.augment, source, seed, context.device)
+    checkpoint = FileCheckpoint(
+        context.store.checkpoint(context.key), environment(context.device), context.environments
+    )
+    augmenter = steps.fit_augmenter(task.pipeline.augment, source, seed, device=context.device, checkpoint=checkpoint)
     return augmenter.state() | _curves(augmenter)
 
 

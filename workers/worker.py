@@ -12,18 +12,20 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from importlib.metadata import version
 from typing import TypeVar
 
-from outerfold.shared.errors import InputError, OuterfoldError, UnavailableError
-from outerfold.shared.messages import HEARTBEAT_SECONDS, Coordinator, Failure, Pool, Task, WorkerInfo
+from outerfold.shared.errors import OuterfoldError, UnavailableError
+from outerfold.shared.messages import Coordinator, Failure, Lease, Pool, Task, WorkerInfo
+from outerfold.shared.settings import lease_seconds
 from outerfold.shared.store import Store
 from outerfold.workers.fingerprint import fingerprint
 from outerfold.workers.slot import Slot
 from outerfold.workers.tasks import run_task
 
 T = TypeVar("T")
-RETRY_SECONDS = 1.0
+HEARTBEAT_SECONDS, RETRY_SECONDS = 3.0, 1.0
 log = logging.getLogger(__name__)
 
 
@@ -32,27 +34,19 @@ class UnfitError(OuterfoldError):
 
 
 class Worker:
-    def __init__(
-        self,
-        coordinator: Coordinator,
-        store: Store,
-        pool: Pool,
-        devices: list[str],
-        retire: Callable[[OuterfoldError], None] | None = None,
-    ) -> None:
-        """One slot for each of `devices`. Inputs that `store` lacks are fetched into it.
+    """It shares its store with the scheduler. Node is the kind that does not."""
 
-        `retire` is called when this worker is refused or unfit, and must stop it so that others get its
-        tasks. Without it there are no others, and the tasks fail.
-        """
+    def __init__(self, coordinator: Coordinator, store: Store, pool: Pool, devices: list[str]) -> None:
+        """One slot for each of `devices`."""
         self.info = WorkerInfo(
             id=f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}",
             pool=pool,
             slots=len(devices),
             device=", ".join(dict.fromkeys(devices)),
             fingerprint=fingerprint(),
+            version=version("outerfold"),
         )
-        self._coordinator, self._store, self._retire = coordinator, store, retire
+        self._coordinator, self._store = coordinator, store
         self._slots = [Slot(device) for device in devices]
         # Last in, first out: a small study keeps reusing the processes that are already warm.
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
@@ -61,6 +55,7 @@ class Worker:
         self._held: dict[str, Slot] = {}
         self._holding, self._stopping = threading.Lock(), threading.Lock()
         self._stopped = threading.Event()
+        self._pulse = min(HEARTBEAT_SECONDS, lease_seconds() / 6)
         self._heart = threading.Thread(target=self._keep_beating, daemon=True)
 
     def start(self) -> None:
@@ -91,7 +86,7 @@ class Worker:
             token = lease.token
             self._held[token] = slot
             for key, task in lease.tasks.items():
-                self._run(slot, token, key, task)
+                self._run(slot, lease, key, task)
         except Exception as error:
             self._report(error)
         finally:
@@ -99,26 +94,26 @@ class Worker:
                 self._held.pop(token, None)
             self._free.put(slot)
 
-    def _run(self, slot: Slot, token: str, key: str, task: Task) -> None:
+    def _run(self, slot: Slot, lease: Lease, key: str, task: Task) -> None:
+        token = lease.token
         try:
-            if (failure := self._compute_and_commit(slot, token, key, task)) is None:
+            if (failure := self._compute_and_commit(slot, lease, key, task)) is None:
                 return
         except UnfitError as error:
-            if self._retire:
-                raise
-            failure = Failure(reason=str(error), retry=False)
+            failure = self._when_unfit(error)
         except Exception as error:
             failure = Failure(reason=str(error) if isinstance(error, OuterfoldError) else repr(error), retry=True)
         if self._holds(token):
             log.info("Task %s (%s) failed: %s", key[:12], task.kind, failure.reason)
             self._insist(lambda: self._coordinator.fail(token, key, failure))
 
-    def _compute_and_commit(self, slot: Slot, token: str, key: str, task: Task) -> Failure | None:
-        for needed in filter(None, (task.data, task.split, *task.needs)):
-            self._fetch(needed)
-        if not self._holds(token):
-            return None
-        outcome, seconds = slot.call(_attempt, task, self._store, slot.device, self.info.fingerprint)
+    def _compute_and_commit(self, slot: Slot, lease: Lease, key: str, task: Task) -> Failure | None:
+        token = lease.token
+        with self._inputs(token, key, task):
+            if not self._holds(token):
+                return None
+            arguments = key, task, self._store, slot.device, self.info.fingerprint
+            outcome, seconds = slot.call(_attempt, *arguments, time_limit=lease.time_limit)
         if isinstance(outcome, Failure):
             if outcome.retry:
                 slot.restart()  # an error can leave a process, and above all its CUDA context, unusable
@@ -132,15 +127,13 @@ class Worker:
     def _holds(self, token: str) -> bool:
         return token in self._held and not self._stopped.is_set()
 
-    def _fetch(self, key: str) -> None:
-        try:
-            os.utime(self._store.path(key))  # marks it as in use, for CacheTrimmer
-        except OSError:
-            content = self._insist(lambda: self._coordinator.fetch(key))
-            try:
-                self._store.put(key, content)
-            except (UnavailableError, OSError) as error:
-                raise UnfitError(f"This worker cannot keep its inputs. {error}") from None
+    def _inputs(self, token: str, key: str, task: Task) -> AbstractContextManager[None]:
+        """Have the task's inputs in the store for the length of the block."""
+        return nullcontext()
+
+    def _when_unfit(self, error: UnfitError) -> Failure:
+        """There is no other machine to leave the task to."""
+        return Failure(reason=str(error), retry=False)
 
     def _insist(self, request: Callable[[], T]) -> T:
         said = False
@@ -155,36 +148,34 @@ class Worker:
                     raise
 
     def _report(self, error: Exception) -> None:
-        if self._stopped.is_set():
-            return
-        # An InputError from the server is a refusal: of the token, or of this worker's code.
-        if self._retire and isinstance(error, InputError | UnfitError):
-            self._retire(error)
-        else:
+        if not self._stopped.is_set():
             log.warning("%s", error, exc_info=not isinstance(error, OuterfoldError))
 
     def _keep_beating(self) -> None:
-        while not self._stopped.wait(HEARTBEAT_SECONDS):
+        while not self._stopped.wait(self._pulse):
             try:
                 self._beat()
             except Exception as error:
                 self._report(error)
 
     def _beat(self) -> None:
-        for token in self._coordinator.heartbeat(self.info, list(self._held)):
+        load = os.getloadavg()[0] / (os.cpu_count() or 1) if hasattr(os, "getloadavg") else 0
+        for token in self._coordinator.heartbeat(
+            self.info.model_copy(update={"load": round(load, 2)}), list(self._held)
+        ):
             # Under the lock, so that the slot cannot move on to another lease before the kill.
             with self._holding:
                 if slot := self._held.pop(token, None):
                     slot.interrupt()
 
 
-def _attempt(task: Task, store: Store, device: str, expected_code: str) -> tuple[bytes | Failure, float]:
+def _attempt(key: str, task: Task, store: Store, device: str, expected_code: str) -> tuple[bytes | Failure, float]:
     """Runs in the slot's process, which may have imported newer code than its parent did."""
     if fingerprint() != expected_code:
         raise UnfitError("Outerfold or a plug-in has changed since this program started. Restart the program.")
     began = time.perf_counter()
     try:
-        return run_task(task, store, device), time.perf_counter() - began
+        return run_task(key, task, store, device), time.perf_counter() - began
     except OuterfoldError as error:
         return Failure(reason=str(error), retry=False), 0.0
     except BaseException as error:

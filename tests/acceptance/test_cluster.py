@@ -14,7 +14,7 @@ from support.processes import TOKENS, command, eventually, free_port, is_alive
 TOKEN = TOKENS["OUTERFOLD_TOKEN"]
 
 
-def test_two_pools_give_the_scores_of_a_local_run_and_then_compute_nothing(tmp_path, processes, redis):
+def test_two_pools_give_the_scores_of_a_local_run_and_then_compute_nothing(tmp_path, home, processes, redis):
     arms = {
         "cnn": {"model": TINY_CNN, "pool": "cpu"},
         "wgan": {"augment": TINY_WGAN, "model": TINY_CNN, "pool": "gpu"},
@@ -38,6 +38,12 @@ def test_two_pools_give_the_scores_of_a_local_run_and_then_compute_nothing(tmp_p
     with outerfold.Client(server.url, TOKEN) as client:
         assert client.submit(spec).wait(progress=False).tasks == {"computed": 0, "cached": 19, "failed": 0}
     assert command("status", "--server", server.url, **TOKENS).stdout.count("done ") == 2
+
+    assert "Freed 0.0 MB" in command("clean").stdout
+    for line in command("status", "--server", server.url, **TOKENS).stdout.splitlines():
+        assert command("delete", line.split()[0], "--server", server.url, **TOKENS).returncode == 0
+    assert not list(home.glob("store/objects/*/*"))
+    assert {path.stat().st_mode & 0o077 for path in (home / "server", home / "store")} == {0}
 
     children = [child for process in (cpu, gpu) for child in process.descendants()]
     cpu.terminate()
@@ -111,9 +117,9 @@ def test_an_outdated_or_broken_worker_leaves_and_the_healthy_one_does_the_work(t
     server.terminate()
     server.wait(30)
     server = processes.server("--broker", redis.url, port=port)
-    (tmp_path / "broken" / "cache").mkdir(parents=True)
-    (tmp_path / "broken" / "cache" / "objects").write_text("a file in a folder's place")
     broken = processes.worker(server, redis, OUTERFOLD_HOME=str(tmp_path / "broken"))
+    broken.expect("joined")
+    (next(tmp_path.glob("broken/scratch/*")) / "objects").write_text("a file in a folder's place")
     with outerfold.Client(server.url, TOKEN) as client:
         experiment = client.submit(spec_for(spectra(), repeats=5))
         assert (outdated.wait(60), broken.wait(60)) == (2, 1)

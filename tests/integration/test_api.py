@@ -18,7 +18,7 @@ USER, WORKER = ({"Authorization": f"Bearer {token}"} for token in ("user", "work
 def web(tmp_path):
     """No slots, so that experiments stay as they were submitted."""
     with Scheduler(None, Store(tmp_path), tmp_path, LocalTransport({})) as scheduler:
-        yield create_app(scheduler, Keys("user", "worker", loopback_only=True)).test_client()
+        yield create_app(scheduler, Keys("user", "worker", frozenset({"localhost"}))).test_client()
 
 
 def submit(web, **options):
@@ -52,6 +52,28 @@ def test_the_login_cookie_reads_pages_and_nothing_else(web):
 
 def test_another_sites_name_for_this_machine_is_refused(web):
     assert web.get("/api/v1/experiments", headers=USER | {"Host": "elsewhere.example"}).status_code == 403
+    assert web.get("/api/v1/experiments", headers=USER | {"Host": "[::1]:8350"}).status_code == 200
+
+
+def test_another_site_cannot_post_even_with_a_token(web):
+    assert web.post("/login", data={"token": "user"}, headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
+
+
+def test_metrics_count_tasks_and_hold_no_users_text(web):
+    submit(web, name="confidential")
+    text = web.get("/metrics", headers=USER).text
+    assert 'outerfold_tasks{state="ready"} 2.0' in text
+    assert 'outerfold_experiments{state="running"} 1.0' in text
+    assert "confidential" not in text
+
+
+def test_requests_past_the_limits_are_refused(web):
+    huge = {"CONTENT_LENGTH": str(5 * 2**30), "CONTENT_TYPE": "multipart/form-data; boundary=x"}
+    assert web.post("/api/v1/experiments", headers=USER, environ_overrides=huge).status_code == 413
+    arms = {"a": {"model": {"cnn": {"filters": {"tune": {"from": 1, "to": 300}}}}}}
+    assert "the limit is 1,000,000" in submit(web, arms=arms, repeats=2000).json["error"]
+    simulated = "data: {simulate: {serum_ftir: {patients: 10000, replicates: 100}}}\narms: {a: {model: svm}}"
+    assert "the limit is" in web.post("/api/v1/experiments", data={"spec": simulated}, headers=USER).json["error"]
 
 
 def test_submit_list_cancel_and_retry(web):
@@ -65,6 +87,7 @@ def test_submit_list_cancel_and_retry(web):
     assert "nothing to retry" in web.post(f"{path}/retry", headers=USER).json["error"]
     assert web.post(f"{path}/cancel", headers=USER).json["state"] == "cancelled"
     assert web.post(f"{path}/retry", headers=USER).json["state"] == "running"
+    assert [web.delete(path, headers=USER).status_code for _ in range(2)] == [200, 404]
 
 
 def test_a_bad_submission_is_refused_and_leaves_nothing(web, tmp_path):

@@ -1,91 +1,23 @@
 """The scheduler's protocol, with this test playing the workers and the clock."""
 
-import queue
-from contextlib import ExitStack
-
 import pytest
 
 from outerfold import InputError
-from outerfold.scheduler.scheduler import Scheduler
-from outerfold.scheduler.spec_text import dump_yaml
-from outerfold.scheduler.submission import uploaded_submission
 from outerfold.shared.errors import NotFoundError, UnavailableError
 from outerfold.shared.messages import Failure, WorkerInfo
-from outerfold.shared.store import Store
-from outerfold.workers.fingerprint import fingerprint
 from outerfold.workers.tasks import run_task
-from support.cohorts import TINY_CNN, TINY_WGAN, spec_for, spectra
+from support.cluster import Cluster
+from support.cohorts import TINY_CNN, TINY_WGAN
 from support.processes import eventually
 
 PLS = {"model": {"pls_da": {"components": 2}}}
 BIG_GAN = {"augment": {"cwgan_gp": {"generator": [4], "critic": [4], "max_epochs": 1}}, **PLS}
 
 
-class Cluster:
-    """A transport that only records, and workers that act when told to."""
-
-    pools = None
-
-    def __init__(self, folder):
-        self.folder, self.now, self.backlog, self._stack = folder, 0.0, 0, ExitStack()
-        self.store = Store(folder / "store")
-        self.restart()
-
-    def restart(self):
-        self._stack.close()
-        self.sent = queue.Queue()
-        scheduler = Scheduler(self.folder / "state.sqlite", self.store, self.folder / "results", self)
-        scheduler.leases.clock = lambda: self.now
-        self.scheduler, self.leases = self._stack.enter_context(scheduler), scheduler.leases
-
-    def start(self, *_):
-        pass
-
-    close = start
-
-    def send(self, pool, keys):
-        self.sent.put((pool, keys))
-
-    def queued(self, pool):
-        return self.backlog
-
-    def submit(self, arms=None, **options):
-        files = {"c.csv": spectra().to_csv(index=False).encode()}
-        return self.scheduler.submit(uploaded_submission(dump_yaml(spec_for("c.csv", arms, **options)), files))
-
-    def join(self, name="w", pool="cpu", slots=1):
-        worker = WorkerInfo(id=name, pool=pool, slots=slots, device="cpu", fingerprint=fingerprint())
-        self.leases.heartbeat(worker, [])
-        return worker
-
-    def take(self, worker):
-        while True:
-            pool, keys = self.sent.get(timeout=30)
-            assert pool == worker.pool
-            if (lease := self.leases.claim(worker, keys)).tasks:
-                return lease
-
-    def finish(self, lease):
-        outputs = {key: run_task(task, self.store, "cpu") for key, task in lease.tasks.items()}
-        return all(self.leases.commit(lease.token, key, output, 5.0) for key, output in outputs.items())
-
-    def work(self, worker, experiment):
-        while (progress := self.scheduler.progress(experiment)).done + progress.failed < progress.total:
-            assert self.finish(self.take(worker))
-        return self.scheduler.wait(experiment, 60)
-
-    def is_quiet(self):
-        try:
-            return not self.sent.get(timeout=1.2)
-        except queue.Empty:
-            return True
-
-
 @pytest.fixture
 def cluster(tmp_path):
-    made = Cluster(tmp_path)
-    yield made
-    made._stack.close()
+    with Cluster(tmp_path) as made:
+        yield made
 
 
 def test_only_the_first_claim_wins_and_a_repeated_commit_succeeds(cluster):
@@ -190,7 +122,7 @@ def test_brief_tasks_travel_together(cluster):
     for _ in range(4):
         sizes.append(len((lease := cluster.take(worker)).tasks))
         for key, task in lease.tasks.items():
-            cluster.leases.commit(lease.token, key, run_task(task, cluster.store, "cpu"), 0.2)
+            cluster.leases.commit(lease.token, key, run_task(key, task, cluster.store, "cpu"), 0.2)
     assert sizes[:3] == [1, 1, 1]
     assert 8 <= sizes[3] <= 10
 
@@ -269,3 +201,24 @@ def test_a_damaged_output_is_not_stored(cluster):
     with pytest.raises(InputError, match="damaged"):
         cluster.leases.commit(lease.token, *lease.tasks, b"junk", 1.0)
     assert cluster.finish(lease)
+
+
+def test_a_checkpoint_is_taken_only_from_the_leases_holder_and_goes_with_the_commit(cluster):
+    cluster.submit(repeats=1)
+    lease = cluster.take(cluster.join())
+    (key,) = lease.tasks
+    for token, content in ((lease.token, b"own"), ("forged", b"other")):
+        cluster.leases.save_checkpoint(token, key, content)
+    assert cluster.leases.fetch_checkpoint(key) == b"own"
+    cluster.finish(lease)
+    assert cluster.leases.fetch_checkpoint(key) == b""
+
+
+def test_a_dead_workers_task_is_sent_again_after_twenty_seconds(cluster):
+    cluster.submit(repeats=1)
+    lease = cluster.take(cluster.join("dead"))
+    cluster.now += 19
+    alive = cluster.join("alive")
+    assert cluster.is_quiet()
+    cluster.now += 2
+    assert cluster.take(alive).tasks == lease.tasks

@@ -32,7 +32,7 @@ def compute(spec):
     for key, content in plan.inputs.items():
         store.put(key, content)
     for key, task in plan.to_compute(store).items():
-        store.put(key, run_task(TASK.validate_json(task.message), store, "cpu"))
+        store.put(key, run_task(key, TASK.validate_json(task.message), store, "cpu"))
     board = Scoreboard(plan, store, unfinished=())
     board.summary({})  # reads the outputs
     return board

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import time
 from contextlib import suppress
 
 import psutil
+import pytest
 
 OUTERFOLD = [sys.executable, "-m", "outerfold"]
 TOKENS = {"OUTERFOLD_TOKEN": "user-secret", "OUTERFOLD_WORKER_TOKEN": "worker-secret"}
@@ -21,6 +23,13 @@ def eventually(condition, seconds=90):
         assert time.monotonic() < deadline, f"{condition} never held"
         time.sleep(0.05)
     return found
+
+
+def program(*names):
+    if found := next(filter(None, map(shutil.which, names)), None):
+        return found
+    missing = f"{names[0]} is not installed"
+    return pytest.fail(missing) if os.environ.get("CI") == "true" else pytest.skip(missing)
 
 
 def free_port():

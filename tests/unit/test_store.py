@@ -7,7 +7,6 @@ from outerfold import InputError
 from outerfold.shared.artifact import Artifact
 from outerfold.shared.errors import UnavailableError
 from outerfold.shared.store import Store
-from outerfold.workers.cache import CacheTrimmer
 
 KEY = "ab" * 32
 
@@ -42,12 +41,3 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
 def test_a_key_cannot_be_a_path(tmp_path):
     with pytest.raises(InputError, match="not an artifact key"):
         Store(tmp_path).read("../../token")
-
-
-def test_a_workers_cache_drops_what_was_used_longest_ago(tmp_path):
-    store = Store(tmp_path)
-    keys = [store.add(bytes([age]) * 100) for age in range(4)]
-    for age, key in enumerate(keys):
-        os.utime(store.path(key), (1000 - age, 1000 - age))
-    CacheTrimmer(store, most_bytes=250).trim_when_due()
-    assert [key in store for key in keys] == [True, True, False, False]
