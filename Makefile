@@ -22,9 +22,10 @@ format: $(VENV)/installed-dev
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-bench: $(VENV)/installed
+bench: $(VENV)/installed-dev services
 	$(ONE_THREAD) $(BIN)/python benchmarks/training.py
 	$(ONE_THREAD) $(BIN)/python benchmarks/intervals.py
+	$(ONE_THREAD) $(BIN)/python benchmarks/scheduling.py
 
 gpu: $(VENV)/installed
 	$(BIN)/python benchmarks/gpu.py

@@ -35,6 +35,7 @@ class Client:
     def submit(self, spec: SpecLike | Submission, data: pd.DataFrame | None = None) -> "Experiment":
         """Upload a study and its files. `spec` and `data` are as for `outerfold.run`."""
         submission = spec if isinstance(spec, Submission) else load_submission(spec, data)
+        self.experiments(limit=0)  # a wrong token is reported before the upload, which the server would cut off
         parts = [("file", (quote(name, safe=""), submission.content(name))) for name in submission.sources]
         parts.append(("spec", ("spec.yaml", submission.spec_text().encode())))
         created = self._connection.request("POST", "experiments", files=parts).json()

@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import filelock
-from waitress.server import create_server
 
 from outerfold.dashboard.access import Keys
-from outerfold.dashboard.app import MOST_UPLOAD_BYTES, create_app
+from outerfold.dashboard.app import create_app
+from outerfold.dashboard.listener import web_server
 from outerfold.scheduler.dispatch import Transport
 from outerfold.scheduler.scheduler import Scheduler
 from outerfold.scheduler.transports import CeleryTransport, LocalTransport
@@ -52,16 +52,7 @@ def serving(
         scheduler = stack.enter_context(
             Scheduler(folder / "state.sqlite", store, folder / "results", transport, kept=not is_demo)
         )
-        # Heartbeats must get through whatever else is asked; waitress's defaults hang at 100 connections.
-        web = create_server(
-            create_app(scheduler, keys),
-            sockets=[listener],
-            threads=16,
-            connection_limit=1000,
-            asyncore_use_poll=True,
-            max_request_body_size=MOST_UPLOAD_BYTES,
-            clear_untrusted_proxy_headers=False,
-        )
+        web = web_server(create_app(scheduler, keys), keys, listener)
         threading.Thread(target=web.run, daemon=True).start()
         stack.callback(web.task_dispatcher.shutdown)
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host

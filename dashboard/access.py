@@ -20,6 +20,9 @@ class Keys:
     # The host names to answer to, so that no other site's name can be pointed at this server.
     hosts: frozenset[str]
 
+    def knows(self, token: str) -> bool:
+        return _equal(token, self.token) or _equal(token, self.worker_token)
+
     @property
     def cookie(self) -> str:
         """Derived from the token, and good only for reading: browsers show a host's cookies to all its ports."""

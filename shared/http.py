@@ -24,6 +24,7 @@ class Connection:
                 headers=headers,
                 timeout=timeout,
                 trust_env=is_remote,
+                verify=httpx.create_ssl_context() if self.url.startswith("https") else True,  # reads SSL_CERT_FILE
             )
         except (httpx.InvalidURL, ImportError) as error:
             raise InputError(f'Cannot connect to "{url}": {error}') from None

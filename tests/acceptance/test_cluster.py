@@ -2,7 +2,10 @@
 
 import json
 import signal
+from contextlib import closing
+from http.client import HTTPConnection
 
+import numpy as np
 import pytest
 from redis import Redis
 
@@ -141,3 +144,15 @@ def test_a_stopped_worker_hands_its_task_back_as_it_goes(tmp_path, processes, re
     proxy = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "", "NO_PROXY": ""}
     (status,) = json.loads(command("status", "--json", "--server", server.url, **TOKENS | proxy).stdout)
     assert (status["running"], status["failed"], status["waiting"]) == (0, 0, ["No worker is connected."])
+
+
+def test_an_oversized_body_is_refused_on_its_headers_alone(processes):
+    server = processes.server("--slots", 1)
+    for size, token in ((2**21, "wrong"), (5 * 2**30, TOKEN)):
+        with closing(HTTPConnection(server.url.removeprefix("http://"), timeout=30)) as connection:
+            connection.request(
+                "POST", "/api/v1/experiments", headers={"Content-Length": size, "Authorization": f"Bearer {token}"}
+            )
+            assert connection.getresponse().status == 413
+    with outerfold.Client(server.url, TOKEN) as client:
+        assert client.submit(spec_for(spectra(axis=np.arange(3000.0)))).status().total == 2

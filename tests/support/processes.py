@@ -77,18 +77,19 @@ class Started(subprocess.Popen):
 
 
 class Processes:
-    def __init__(self, folder):
-        self.folder, self._started = folder, []
+    def __init__(self, folder, shows_logs=True):
+        self.folder, self._shows_logs, self._started = folder, shows_logs, []
 
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, error, *_):
         for process in self._started:
             if process.returncode is None:
                 process.signal_group(signal.SIGKILL)
                 process.wait()
-            print(f"--- {process.args[2:5]}\n{process.output()[-3000:]}")
+            if self._shows_logs or error:
+                print(f"--- {process.args[2:5]}\n{process.output()[-3000:]}")
 
     def start(self, line, **env):
         log = self.folder / f"process-{len(self._started)}.log"

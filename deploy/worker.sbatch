@@ -1,0 +1,24 @@
+#!/bin/bash
+# A worker as a Slurm job. ~/.outerfold.env, readable by you alone, sets OUTERFOLD_SERVER,
+# OUTERFOLD_BROKER and OUTERFOLD_WORKER_TOKEN.
+#   sbatch deploy/worker.sbatch cpu
+#   sbatch --gpus=1 --cpus-per-task=2 deploy/worker.sbatch gpu
+#SBATCH --job-name=outerfold-worker
+#SBATCH --cpus-per-task=16
+#SBATCH --mem-per-cpu=2G
+#SBATCH --time=12:00:00
+#SBATCH --signal=B:TERM@300
+set -euo pipefail
+pool=${1:-cpu}
+set -a
+# shellcheck source=/dev/null
+. "$HOME/.outerfold.env"
+set +a
+# On the node's own disk, where the copies of the inputs end with the job.
+export OUTERFOLD_HOME="${TMPDIR:-/tmp}/outerfold-$SLURM_JOB_ID"
+
+# exec, so that the signal five minutes before the end reaches the worker, which then drains.
+if [ "$pool" = cpu ]; then
+    exec outerfold worker --pool cpu --slots "$SLURM_CPUS_PER_TASK"
+fi
+exec outerfold worker --pool "$pool"
