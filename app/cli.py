@@ -237,8 +237,13 @@ def retry(experiment: str, server: str, token: str | None) -> None:
 @remote
 def delete(experiment: str, server: str, token: str | None) -> None:
     """Remove an experiment from a server, with its results and its patients' data."""
-    _client(server, token).experiment(experiment).delete()
+    shared = _client(server, token).experiment(experiment).delete()
     click.echo(f"{experiment} is deleted.")
+    if shared:
+        click.echo(
+            f"{shared:,} of its stored files, which may hold its patients' data, stay because other experiments or "
+            'runs use them. Delete those experiments too, and run "outerfold clean" on the server.'
+        )
 
 
 @main.command()

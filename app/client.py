@@ -90,9 +90,9 @@ class Experiment:
     def retry(self) -> Progress:
         return Progress.model_validate(self._request("POST", "/retry").json())
 
-    def delete(self) -> None:
-        """Remove it from the server, with its results and whatever data no other experiment needs."""
-        self._request("DELETE", "")
+    def delete(self) -> int:
+        """Remove it from the server with its results and data. Returns how many stored files stay for others."""
+        return self._request("DELETE", "").json()["shared"]
 
     def _summary(self) -> dict[str, Any]:
         return self._request("GET", "/results").json()

@@ -56,8 +56,7 @@ def blueprint(scheduler: Scheduler) -> Blueprint:
 
     @api.delete("/experiments/<experiment>")
     def delete(experiment: str) -> dict[str, Any]:
-        scheduler.delete(experiment)
-        return {}
+        return {"shared": scheduler.delete(experiment)}
 
     @api.get("/experiments/<experiment>/results")
     def results(experiment: str) -> dict[str, Any]:

@@ -56,7 +56,7 @@ services:
     deploy:
       resources:
         reservations:
-          devices: [{driver: nvidia, count: all, capabilities: [gpu, utility]}]
+          devices: [{driver: nvidia, count: all, capabilities: [gpu, compute, utility]}]
 
 volumes:
   home:

@@ -14,8 +14,8 @@ set -a
 # shellcheck source=/dev/null
 . "$HOME/.outerfold.env"
 set +a
-# On the node's own disk, where the copies of the inputs end with the job.
-export OUTERFOLD_HOME="${TMPDIR:-/tmp}/outerfold-$SLURM_JOB_ID"
+# On the node's own disk, and the same for every job, so that the next one removes what a killed one left.
+export OUTERFOLD_HOME="${TMPDIR:-/tmp}/outerfold-$UID"
 
 # exec, so that the signal five minutes before the end reaches the worker, which then drains.
 if [ "$pool" = cpu ]; then

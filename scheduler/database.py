@@ -1,7 +1,7 @@
 """The SQLite connection and its numbered migrations."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import RLock
@@ -16,6 +16,7 @@ class Database:
 
     def __init__(self, path: Path | None) -> None:
         self._lock = RLock()
+        self._afterwards: list[Callable[[], object]] = []
         self._connection = sqlite3.connect(path or ":memory:", check_same_thread=False, isolation_level=None)
         self._connection.row_factory = sqlite3.Row
         try:
@@ -38,6 +39,7 @@ class Database:
             if self._connection.in_transaction:
                 yield self._connection
                 return
+            self._afterwards = []
             try:
                 with self._connection:
                     self._connection.execute("BEGIN")
@@ -46,6 +48,12 @@ class Database:
                 if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                     raise UnavailableError(f"The server cannot write its database: {error}.") from None
                 raise
+            for change in self._afterwards:
+                change()
+
+    def afterwards(self, change: Callable[[], object]) -> None:
+        """Change memory only once the open transaction is committed, since a full disk may yet undo it."""
+        self._afterwards.append(change)
 
     def flush_log(self) -> None:
         """Leave no deleted row behind in the write-ahead log."""

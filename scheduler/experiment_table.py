@@ -53,5 +53,9 @@ def running(db: Connection) -> list[str]:
     return [name for (name,) in db.execute("SELECT id FROM experiments WHERE state = 'running' ORDER BY rowid")]
 
 
+def ids(db: Connection) -> set[str]:
+    return {name for (name,) in db.execute("SELECT id FROM experiments")}
+
+
 def by_state(db: Connection) -> dict[str, int]:
     return dict.fromkeys(STATES, 0) | dict(db.execute("SELECT state, count(*) FROM experiments GROUP BY 1").fetchall())

@@ -9,12 +9,15 @@ import statistics
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from outerfold.scheduler import task_table
 from outerfold.scheduler.database import Database
 from outerfold.shared.artifact import Artifact
-from outerfold.shared.errors import InputError, UnavailableError
+from outerfold.shared.errors import InputError, OuterfoldError, UnavailableError
+from outerfold.shared.manifests import Manifests
 from outerfold.shared.messages import TASK, Failure, Lease, Pool, WorkerInfo
 from outerfold.shared.settings import lease_seconds, seconds_setting
 from outerfold.shared.store import Store, write_whole
@@ -102,6 +105,7 @@ class Leases:
             if task_table.state_under(db, lease, key) != "running":
                 return
         write_whole(self._store.checkpoint(key), content, replace=True)
+        self._discard_if_deleted(key)
 
     def fetch_checkpoint(self, key: str) -> bytes:
         try:
@@ -126,6 +130,7 @@ class Leases:
             self.disk_trouble = str(error)
             raise
         self.disk_trouble = None
+        self._discard_if_deleted(key)
         with self._database.transaction() as db:
             if (settled := self._settled(lease, key)) is not None:
                 return settled
@@ -133,7 +138,7 @@ class Leases:
             if wanted := task_table.wanted_as(db, key):
                 self.pace.record(wanted["family"], wanted["estimate"], seconds)
             worker = self._end_attempt(lease, "committed")
-            self._on_change(key)
+            self._database.afterwards(partial(self._on_change, key))
         self._store.checkpoint(key).unlink(missing_ok=True)
         log.info("Task %s committed by %s after %.1f s", key[:12], worker, seconds)
         return True
@@ -143,7 +148,12 @@ class Leases:
             if task_table.state_under(db, lease, key) == "running":
                 task_table.fail(db, key, failure)
                 log.info("Task %s failed on %s: %s", key[:12], self._end_attempt(lease, "failed"), failure.reason)
+            message = task_table.message_of(db, key)
         self._on_change(None)
+        # A remote worker can only remove its copy of a damaged input. Loading ours removes that too.
+        for needed in TASK.validate_json(message).needs if message and not failure.retry else ():
+            with suppress(OuterfoldError):
+                self._store.load(needed)
 
     def expire(self) -> None:
         with self._database.transaction():
@@ -199,10 +209,18 @@ class Leases:
             self.events["refused"] += state not in ("running", "done")
         return None if state == "running" else state == "done"
 
+    def _discard_if_deleted(self, key: str) -> None:
+        """Its experiment may have been deleted while its file was being written."""
+        with self._database.transaction() as db:
+            is_known = task_table.message_of(db, key) is not None
+        if not is_known:
+            Manifests(self._store).discard(key)
+
     def _release(self, leases: list[str]) -> None:
         with self._database.transaction() as db:
             for lease in leases:
-                held = self._held.pop(lease, None)
+                held = self._held.get(lease)
+                self._database.afterwards(partial(self._held.pop, lease, None))
                 for key in task_table.release(db, lease):
                     self.events["taken_back"] += 1
                     log.info("Task %s taken back from %s", key[:12], held and held.worker)
@@ -211,7 +229,9 @@ class Leases:
         """Returns the worker's name."""
         with self._database.transaction() as db:
             self.events[event] += 1
-            held = self._held.get(lease) if task_table.is_open(db, lease) else self._held.pop(lease, None)
+            held = self._held.get(lease)
+            if not task_table.is_open(db, lease):
+                self._database.afterwards(partial(self._held.pop, lease, None))
         return held.worker if held else None
 
     def _time_limit(self, estimate: float) -> float:

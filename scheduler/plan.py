@@ -61,21 +61,28 @@ class Plan:
 
 def make_plan(study: Study) -> Plan:
     fits = sum(len(arm.candidates) * study.spec.validation.inner if arm.is_network else 1 for arm in study.arms)
-    if fits * len(study.splits) > MOST_TASKS:
-        raise InputError(
-            f"This study needs {fits * len(study.splits):,} tasks, and the limit is {MOST_TASKS:,}. "
-            "Use fewer splits, arms or tuned values."
-        )
+    _check_size(fits * len(study.splits))
     plan = Plan(study, outcomes={arm.name: [] for arm in study.arms})
     plan.data_keys = [_add_input(plan, cohort.measurements.pack()) for cohort in study.cohorts]
     for index, split in enumerate(study.splits):
         key, seed = _add_input(plan, split.pack()), derive_seed(study.spec.seed, "split", index)
+        before = len(plan.tasks)
         for arm in study.arms:
             planner = _SplitPlanner(plan, arm, plan.data_keys[arm.cohort], key, seed)
             plan.outcomes[arm.name].append(planner.networks() if arm.is_network else planner.refit())
             if index == 0:
                 planner.preview()
+        if index == 1:  # every later split adds as many as this one did
+            _check_size(len(plan.tasks) + (len(plan.tasks) - before) * (len(study.splits) - 2))
     return plan
+
+
+def _check_size(tasks: int) -> None:
+    if tasks > MOST_TASKS:
+        raise InputError(
+            f"This study needs {tasks:,} tasks or more, and the limit is {MOST_TASKS:,}. "
+            "Use fewer splits, arms or tuned values."
+        )
 
 
 def _add_input(plan: Plan, content: bytes) -> str:

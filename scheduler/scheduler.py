@@ -10,6 +10,8 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from sqlite3 import Row
 from typing import Any, Self
@@ -59,10 +61,16 @@ class Scheduler:
 
     def __enter__(self) -> Self:
         with self._database.transaction() as db:
-            interrupted = experiment_table.running(db)
+            interrupted, known = experiment_table.running(db), experiment_table.ids(db)
+        # A crash between a manifest and its row would otherwise keep the data for ever.
+        for orphan in self._manifests.experiments() - known if self._kept else ():
+            self._manifests.delete(orphan)
         for experiment in interrupted:
             try:
                 self._resume(experiment)
+            except UnavailableError:
+                self._database.close()
+                raise  # a full disk: the next start finds everything as it was
             except Exception as error:  # one experiment must not keep the server from starting
                 self._end(experiment, "failed", f"It could not be resumed: {error}")
         self._transport.start(self.leases, self.store)
@@ -97,7 +105,11 @@ class Scheduler:
         uploads = {name: source for name, source in submission.sources.items() if isinstance(source, bytes)}
         files = {name: digest(content) for name, content in uploads.items()}
         plan.inputs |= {files[name]: content for name, content in uploads.items()}
-        self._start(experiment, plan, (submission.spec.name, submission.spec_text(), files))
+        try:
+            self._start(experiment, plan, (submission.spec.name, submission.spec_text(), files))
+        except Exception:
+            self._manifests.delete(experiment)
+            raise
         return experiment
 
     def cancel(self, experiment: str) -> None:
@@ -112,19 +124,22 @@ class Scheduler:
             raise InputError(f"Experiment {experiment} is {state}, so there is nothing to retry.")
         self._resume(experiment)
 
-    def delete(self, experiment: str) -> None:
-        """Remove it with its results, and with the data and task outputs that nothing else needs."""
+    def delete(self, experiment: str) -> int:
+        """Remove it, its results and its stored files. Returns how many of those stay, as others need them."""
         with self._keeping:
-            with self._database.transaction() as db:
-                self.cancel(experiment)
-                task_table.forget_unwanted(db)
-            self._manifests.delete(experiment)
+            self._row(experiment)
+            # On a full disk, the files must go before the database can be written.
+            with suppress(UnavailableError):
+                self._abandon(experiment)
+            shared = self._manifests.delete(experiment)
             if (self._results / experiment).exists():
                 shutil.rmtree(self._results / experiment)
             # The row goes last, so that an interrupted deletion can be asked for again.
             with self._database.transaction() as db:
+                self._abandon(experiment)
                 experiment_table.remove(db, experiment)
             self._database.flush_log()
+        return shared
 
     def progress(self, experiment: str) -> Progress:
         with self._database.transaction():
@@ -168,6 +183,11 @@ class Scheduler:
             )
         return self._results / row["id"]
 
+    def _abandon(self, experiment: str) -> None:
+        with self._database.transaction() as db:
+            self.cancel(experiment)
+            task_table.forget_unwanted(db)
+
     def _plan(self, submission: Submission) -> Plan:
         study, pools = open_study(submission), self._transport.pools
         for arm in study.arms:
@@ -199,7 +219,8 @@ class Scheduler:
                 experiment_table.start(db, experiment, total, total - len(tasks))
                 task_table.stop_wanting(db, experiment)
                 unfinished = task_table.want(db, experiment, tasks, self.store)
-                self._running[experiment] = Scoreboard(plan, self.store, unfinished)
+                board = Scoreboard(plan, self.store, unfinished)
+                self._database.afterwards(partial(self._running.update, {experiment: board}))
                 self.leases.excuse(self.leases.clock() - began)
         log.info("Experiment %s is running: %d of its %d tasks are left", experiment, len(unfinished), total)
         self._wake.set()
@@ -248,7 +269,7 @@ class Scheduler:
                 return  # cancelled while its results were being written
             experiment_table.end(db, experiment, state, error, count_states(task_table.tallies(db, experiment)))
             task_table.stop_wanting(db, experiment)
-            self._running.pop(experiment, None)
+            self._database.afterwards(partial(self._running.pop, experiment, None))
         log.info("Experiment %s has ended: %s", experiment, state)
         with self._ended:
             self._ended.notify_all()

@@ -29,6 +29,12 @@ class Design:
     overlap: float
 
     @property
+    def freedom(self) -> float:
+        """Satterthwaite's degrees of freedom: with few cases, it is they that limit what is known of a variance."""
+        counts = np.maximum(self.by_class, 2.0)
+        return min(float(np.sum(1 / counts) ** 2 / np.sum(1 / (counts**2 * (counts - 1)))), max(1, self.groups - 2))
+
+    @property
     def method(self) -> str:
         return {
             "external": "DeLong by patient, plus the variance between training seeds",
@@ -64,9 +70,9 @@ def auc_and_influence(
     return auc, np.bincount(group, (placed - auc) * (correction / np.bincount(labels))[labels], design.groups)
 
 
-def _variances(aucs: SplitAUCs, design: Design) -> list[tuple[float, int]]:
+def _variances(aucs: SplitAUCs, design: Design) -> list[tuple[float, float]]:
     """Estimates of the mean's variance, each with its degrees of freedom."""
-    count, freedom = len(aucs.values), max(1, design.groups - 2)
+    count, freedom = len(aucs.values), design.freedom
     by_patient = float(np.sum(aucs.influence.mean(axis=0) ** 2))
     by_split = float(aucs.values.var(ddof=1)) if count > 1 else 0.0
     if design.form == "external":
@@ -76,7 +82,7 @@ def _variances(aucs: SplitAUCs, design: Design) -> list[tuple[float, int]]:
     return [(2 * by_patient, freedom), (nadeau_bengio, max(1, count - 1) if design.form == "leave_out" else freedom)]
 
 
-def _half_width(variance: float, freedom: int) -> float:
+def _half_width(variance: float, freedom: float) -> float:
     return float(stdtrit(freedom, (1 + LEVEL) / 2)) * math.sqrt(variance)
 
 
@@ -90,7 +96,7 @@ def auc_interval(aucs: SplitAUCs, design: Design) -> tuple[float, float]:
         return math.sqrt(auc * (1 - auc) * spread / (negatives * positives))
 
     widest = max(_half_width(*variance) for variance in _variances(aucs, design))
-    reach = max(_half_width(1, max(1, design.groups - 2)), widest / usual_sd(mean) if 0 < mean < 1 else 0)
+    reach = max(_half_width(1, design.freedom), widest / usual_sd(mean) if 0 < mean < 1 else 0)
     inside = min(max(mean, 1e-12), 1 - 1e-12)
     low, high = (brentq(lambda auc: abs(auc - inside) - reach * usual_sd(auc), inside, end) for end in (0, 1))
     return 0.0 if mean == 0 else min(low, mean), 1.0 if mean == 1 else max(high, mean)
@@ -100,7 +106,7 @@ def compare(differences: SplitAUCs, design: Design) -> tuple[float, tuple[float,
     """The mean difference between two arms on the same splits, its interval and a two-sided p."""
     mean = float(differences.values.mean())
     # Arms that agree on every patient here may still differ on one patient in as many again.
-    variances = [*_variances(differences, design), ((0.5 / min(design.by_class)) ** 2, max(1, design.groups - 2))]
+    variances = [*_variances(differences, design), ((0.5 / min(design.by_class)) ** 2, design.freedom)]
     half = max(_half_width(*variance) for variance in variances)
     p = max(2 * float(stdtr(freedom, -abs(mean) / math.sqrt(variance))) for variance, freedom in variances if variance)
     return mean, (max(-1.0, mean - half), min(1.0, mean + half)), p

@@ -73,6 +73,11 @@ def state_under(db: Connection, lease: str, key: str) -> str | None:
     return found[0] if found else None
 
 
+def message_of(db: Connection, key: str) -> str | None:
+    found = db.execute("SELECT message FROM tasks WHERE key = ?", (key,)).fetchone()
+    return found[0] if found else None
+
+
 def finish(db: Connection, key: str, seconds: float) -> None:
     db.execute("UPDATE tasks SET state = 'done', seconds = ?, error = NULL WHERE key = ?", (seconds, key))
     db.execute(

@@ -39,8 +39,10 @@ class Connection:
         try:
             message = response.json()["error"]
         except (ValueError, KeyError, TypeError):
+            # No answer of ours, but a proxy's, and that may pass. Only a body that is too large stays so.
             message = f"{self.url} answered {response.status_code} {response.reason_phrase}."
-        if response.status_code in (502, 503, 504):
+            raise (InputError if response.status_code == 413 else UnavailableError)(message) from None
+        if response.status_code == 503:
             raise UnavailableError(message)
         raise (InputError if response.is_client_error else OuterfoldError)(message)
 

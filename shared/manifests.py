@@ -11,9 +11,11 @@ from pathlib import Path
 
 import filelock
 
-from outerfold.shared.errors import UnavailableError
+from outerfold.shared.errors import InputError, UnavailableError
 from outerfold.shared.store import Store, remove_file, write_whole
 
+# Of the artifacts, the checkpoints and the manifests.
+STORE_FORMAT = "1"
 DRAFT_SECONDS = 3600
 
 
@@ -31,15 +33,31 @@ class Manifests:
             path = self._folder / f"{name}.{'experiment' if kept else 'run'}"
             write_whole(path, "\n".join({*_keys(path), *keys}).encode(), replace=True)
 
-    def delete(self, name: str) -> None:
-        """Remove a manifest, and whatever no other names. The manifest goes last, so this can be repeated."""
+    def experiments(self) -> set[str]:
+        return {path.stem for path in self._folder.glob("*.experiment")}
+
+    def delete(self, name: str) -> int:
+        """Remove a manifest and whatever no other names, and return how many of its artifacts stay.
+
+        The manifest goes last, so this can be repeated.
+        """
         with self._locked():
             own = [path for path in self._all() if path.stem == name]
-            others = _union(path for path in self._all() if path not in own)
-            for key in _union(own) - others:
+            keys, others = _union(own), _union(path for path in self._all() if path not in own)
+            for key in (unwanted := keys - others):
                 self._store.remove(key)
+            for draft in (*self._store.root.glob("objects/*/.*"), *self._store.root.glob("checkpoints/.*")):
+                if draft.name.split(".")[1] in unwanted:
+                    remove_file(draft)
             for path in own:
                 path.unlink()
+            return sum(key in self._store for key in keys & others)
+
+    def discard(self, key: str) -> None:
+        """Remove one artifact, unless a manifest names it."""
+        with self._locked():
+            if key not in _union(self._all()):
+                self._store.remove(key)
 
     def clean(self) -> int:
         """Remove all that no kept experiment and no live run needs. Returns the bytes freed."""
@@ -67,6 +85,10 @@ class Manifests:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(self._store.root / "lock"):
+                if (marker := self._store.root / "format").exists() and marker.read_text().strip() != STORE_FORMAT:
+                    raise InputError(f"{self._store.root} was written by a newer Outerfold. Upgrade this one.")
+                if not marker.exists():
+                    write_whole(marker, STORE_FORMAT.encode(), replace=False)
                 yield
         except OSError as error:
             raise UnavailableError(f"Cannot write in {self._store.root}: {error.strerror}.") from None

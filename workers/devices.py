@@ -23,7 +23,8 @@ def cards() -> list[str]:
 def _count_cards() -> int:
     import torch
 
-    return torch.cuda.device_count()
+    # Listing a card takes less than using it, as in a container without the CUDA driver.
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
 def local_devices(slots: int | None) -> dict[Pool, list[str]]:

@@ -76,8 +76,9 @@ class Slot:
 
 
 def _begin(parent: int) -> None:
-    # Ctrl-C reaches the whole process group, and it is the parent that decides what happens.
+    # Ctrl-C and a batch system's SIGTERM reach the whole process group, and the parent decides what happens.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     # loky takes 300 MB of growth for a leak and replaces the process, but PyTorch alone is that much.
     process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()

@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import subprocess
 
 import pytest
@@ -46,7 +47,7 @@ def test_sigterm_lets_the_running_task_finish_and_takes_no_other(tmp_path, proce
     spec = write_study(tmp_path, arms={"a": {"model": {"centroid": {"trouble": str(gate)}}}}, repeats=3)
     command("submit", spec, "--server", server.url, **TOKENS | env)
     eventually(gate.with_suffix(".started").exists)
-    worker.terminate()
+    worker.signal_group(signal.SIGTERM)
     with outerfold.Client(server.url, TOKENS["OUTERFOLD_TOKEN"]) as client:
         eventually(lambda: client.experiments()[0].waiting == ["No worker is connected."])
         gate.touch()

@@ -2,14 +2,14 @@
 
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
 from outerfold import InputError, Results
 from outerfold.scheduler.database import Database
-from outerfold.shared.errors import NotFoundError
+from outerfold.shared.errors import NotFoundError, UnavailableError
 from outerfold.shared.manifests import Manifests
 from outerfold.shared.store import Store
 from support.cluster import Cluster
@@ -38,7 +38,7 @@ def test_delete_leaves_no_trace_and_spares_what_is_shared(cluster):
     running = cluster.take(worker)
     cluster.leases.save_checkpoint(running.token, *running.tasks, b"half done")
 
-    cluster.scheduler.delete(second)
+    assert cluster.scheduler.delete(second) == len(shared)
     assert not cluster.leases.commit(running.token, *running.tasks, b"late", 1.0)
     assert stored(cluster) == shared
     assert Results.load(cluster.scheduler.output_folder(first)).complete
@@ -108,3 +108,80 @@ def test_a_newer_database_is_refused_and_left_alone(tmp_path):
         newer.execute("PRAGMA user_version = 999")
     with pytest.raises(InputError, match="newer Outerfold"):
         Database(path)
+
+
+def test_a_newer_store_is_not_cleaned(tmp_path):
+    key = Store(tmp_path).add(b"needed, in a way that this version cannot see")
+    (tmp_path / "format").write_text("2")
+    with pytest.raises(InputError, match="newer Outerfold"):
+        Manifests(Store(tmp_path)).clean()
+    assert key in Store(tmp_path)
+
+
+@contextmanager
+def database_full(cluster):
+    """Every commit fails, as SQLite's does on a full disk."""
+    database = cluster.scheduler._database
+
+    class Full:
+        def __getattr__(self, name):
+            return getattr(real, name)
+
+        def __enter__(self):
+            self.changes = real.total_changes
+
+        def __exit__(self, *error):
+            if real.total_changes == self.changes:
+                return real.__exit__(*error)
+            real.rollback()
+            full = sqlite3.OperationalError("database or disk is full")
+            full.sqlite_errorcode = sqlite3.SQLITE_FULL
+            raise full
+
+    with database._lock:
+        real, database._connection = database._connection, Full()
+        try:
+            yield
+        finally:
+            database._connection = real
+
+
+def test_a_full_database_loses_no_lease_and_no_experiment(cluster):
+    experiment = cluster.submit(repeats=1)
+    lease = cluster.take(cluster.join("dead"))
+    with database_full(cluster):
+        cluster.now += 21
+        for attempt in (
+            cluster.leases.expire,
+            lambda: cluster.scheduler.cancel(experiment),
+            lambda: cluster.finish(lease),
+        ):
+            with pytest.raises(UnavailableError, match="full"):
+                attempt()
+    assert cluster.work(cluster.join(), experiment).state == "done"
+
+
+def test_a_failed_or_half_made_submission_leaves_no_data(cluster):
+    with database_full(cluster), pytest.raises(UnavailableError):
+        cluster.submit()
+    assert stored(cluster) == set()
+    Manifests(cluster.store).write("crashed", [cluster.store.add(b"a cohort")], kept=True)
+    cluster.restart()
+    assert stored(cluster) == set()
+
+
+def test_delete_frees_files_even_when_the_database_is_full(cluster):
+    cluster.work(cluster.join(), experiment := cluster.submit())
+    with database_full(cluster), pytest.raises(UnavailableError):
+        cluster.scheduler.delete(experiment)
+    assert stored(cluster) == set()
+    cluster.scheduler.delete(experiment)
+    assert cluster.scheduler.experiments(10) == []
+
+
+def test_an_output_that_arrives_during_a_delete_is_removed(cluster, monkeypatch):
+    experiment = cluster.submit(repeats=1)
+    lease, put = cluster.take(cluster.join()), Store.put
+    monkeypatch.setattr(Store, "put", lambda *given: (cluster.scheduler.delete(experiment), put(*given)))
+    assert not cluster.finish(lease)
+    assert stored(cluster) == set()

@@ -1,5 +1,8 @@
 from collections import Counter
 
+import pytest
+
+from outerfold import InputError
 from outerfold.shared.store import Store
 from support.cohorts import spec_for, spectra
 from support.engine import messages, plan_of
@@ -71,3 +74,9 @@ def test_workers_receive_no_patient_id():
     assert not any(
         b"P00" in content for content in [*plan.inputs.values(), *(t.message.encode() for t in plan.tasks.values())]
     )
+
+
+def test_generators_count_towards_the_limit_of_tasks(monkeypatch):
+    monkeypatch.setattr("outerfold.scheduler.plan.MOST_TASKS", 10)
+    with pytest.raises(InputError, match="needs 21 tasks or more"):
+        families({"a": {"augment": "wgan", "model": {"svm": {"C": {"tune": [1, 2]}}}}})

@@ -94,6 +94,10 @@ def test_an_interval_holds_its_mean_and_stays_inside_0_and_1(values):
     assert high - low > 0.05
 
 
+def test_few_cases_mean_few_degrees_of_freedom():
+    assert Design("holdout", (32, 8), 40, 1).freedom == pytest.approx(10.8, abs=0.05)
+
+
 def test_holm():
     assert statistics.holm([0.01, 0.04, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.9])
     assert statistics.holm([]) == []
