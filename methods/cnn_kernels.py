@@ -6,6 +6,8 @@ LLVM unrolls the loops over it. Everything is in this one file because Numba's c
 a change to a helper elsewhere.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -17,10 +19,14 @@ ZERO, ONE = np.float32(0), np.float32(1)
 # Numba picks each cache folder when a function is decorated, and an installed package may be read-only.
 _users_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(private_folder("kernels"))
 # No "nnan" or "ninf": a diverged network must still show as one.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"})
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
+# A helper that is called is optimised twice, alone and inside its caller, and the two round differently.
+# A fresh compile would run the first and a cached one the second, so helpers are always inlined.
+inlined = numba.njit(inline="always", **_OPTIONS)
 
 
-@kernel
+@inlined
 def _correlate(
     out: np.ndarray, rows: np.ndarray, weight: np.ndarray, bias: np.ndarray, taps: Taps, spare: np.ndarray
 ) -> None:
@@ -100,7 +106,7 @@ def pooled_sums(
     return sums, products
 
 
-@kernel
+@inlined
 def _unpool(
     out: np.ndarray, incoming: np.ndarray, row: np.ndarray, m: float, g: float, offset: float, slope: float
 ) -> None:
@@ -117,7 +123,7 @@ def _unpool(
         out[-1] = -offset - slope * (row[-1] - m) if row[-1] > ZERO else ZERO
 
 
-@kernel
+@inlined
 def _add_five_lags(out_a: np.ndarray, out_b: np.ndarray, a: np.ndarray, b: np.ndarray, row: np.ndarray) -> None:
     """out_a[k] += a · row[k:] and out_b[k] += b · row[k:] for k below 5, with all ten sums in registers."""
     a0 = a1 = a2 = a3 = a4 = b0 = b1 = b2 = b3 = b4 = ZERO
@@ -130,7 +136,7 @@ def _add_five_lags(out_a: np.ndarray, out_b: np.ndarray, a: np.ndarray, b: np.nd
         out_b[k] += (b0, b1, b2, b3, b4)[k]
 
 
-@kernel
+@inlined
 def _total(row: np.ndarray) -> np.float32:
     total = ZERO
     for i in range(len(row)):

@@ -83,12 +83,12 @@ class Processes:
     def __enter__(self):
         return self
 
-    def __exit__(self, error, *_):
+    def __exit__(self, *_):
         for process in self._started:
             if process.returncode is None:
                 process.signal_group(signal.SIGKILL)
                 process.wait()
-            if self._shows_logs or error:
+            if self._shows_logs:
                 print(f"--- {process.args[2:5]}\n{process.output()[-3000:]}")
 
     def start(self, line, **env):

@@ -1,6 +1,9 @@
 """The CPU kernels against PyTorch's own layers, run in double precision."""
 
 import copy
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -74,3 +77,16 @@ def test_rmsprop_takes_pytorchs_steps():
         for optimiser in optimisers:
             optimiser.step()
     assert_close(ours, theirs)
+
+
+def test_kernels_give_the_same_bits_just_compiled_and_from_the_cache(tmp_path):
+    code = """
+import numpy as np
+from outerfold.methods import CNNClassifier
+X = np.random.default_rng(0).normal(size=(50, 901))
+print(CNNClassifier(max_epochs=3, random_state=0).fit(X, np.arange(50) % 2).risk(X).tolist())
+"""
+    env = os.environ | {"OUTERFOLD_HOME": str(tmp_path / "new")}
+    compiled, cached = (subprocess.check_output([sys.executable, "-c", code], env=env) for _ in range(2))
+    assert list((tmp_path / "new").rglob("*.nbc"))
+    assert compiled == cached
