@@ -13,6 +13,7 @@ from outerfold.shared.names import folded
 RECIPES = Path(__file__).with_name("recipes")
 DATA_SECTION = re.compile(r"^data:.*\n(?:  .*\n)*", re.MULTILINE)
 OTHER_COHORT = re.compile(r"^  (auxiliary|external):", re.MULTILINE)
+NOT_FOR_ONE_FILE = ("fusion-raw", "pca-fig2b")
 NEGATIVE_WORDS = ("control", "healthy", "normal", "negative", "benign", "no", "false", "0", "non-cancer")
 
 
@@ -29,7 +30,7 @@ def draft_spec(file: Path | None, recipe: str | None, folder: Path | None) -> st
     text = (RECIPES / f"{recipe}.yaml").read_text(encoding="utf-8")
     if not (file and found):
         return text
-    if "blocks:" in text.partition("\narms:")[2].replace("blocks: {sweep: each}", "") or "mean_difference" in text:
+    if recipe in NOT_FOR_ONE_FILE:
         raise InputError(
             f"{recipe} is not made for a single cohort file. Leave out the file, and edit its data section."
         )

@@ -80,27 +80,30 @@ def status_line(progress: Progress) -> str:
     return " ".join([", ".join(parts) + ".", *progress.waiting, *filter(None, [progress.error])])
 
 
-def arms_table(summary: dict[str, Any]) -> Table:
-    compared = wording.by_arm(summary)
+def _table(names: tuple[str, ...], figures: tuple[str, ...]) -> Table:
+    """Names wrap in a narrow terminal, and figures never do."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in (
-        "Arm",
-        "Patient AUC (95% CI)",
-        "Spectrum AUC",
-        *(("Difference", "p") if compared else ()),
-        "Splits",
-    ):
-        table.add_column(heading, overflow="fold", min_width={"Patient AUC (95% CI)": 19, "p": 6}.get(heading))
+    for heading in (*names, *figures):
+        table.add_column(heading, overflow="fold", no_wrap=heading in figures)
+    return table
+
+
+def arms_table(summary: dict[str, Any]) -> Table:
+    table = _table(("Arm",), ("Patient AUC (95% CI)", "Spectrum AUC", "Splits"))
     for name, arm in summary["arms"].items():
-        versus = compared.get(name)
-        against = f"{wording.difference(versus)} v {versus['baseline']}" if versus else ""
         table.add_row(
             Text(name),
             wording.estimate(arm["auc_patient"]),
             f"{arm['auc_spectrum']['mean']:.3f}" if arm["auc_spectrum"] else "–",
-            *((Text(against), wording.p_value(versus)) if compared else ()),
             f"{arm['splits']}/{summary['validation']['splits']}" + (" incomplete" if arm["failures"] else ""),
         )
+    return table
+
+
+def comparisons_table(summary: dict[str, Any]) -> Table:
+    table = _table(("Arm", "Against"), ("Difference (95% CI)", "p"))
+    for found in summary["comparisons"]:
+        table.add_row(Text(found["arm"]), Text(found["baseline"]), wording.difference(found), wording.p_value(found))
     return table
 
 
@@ -110,6 +113,8 @@ def print_summary(summary: dict[str, Any]) -> None:
         f"{summary['name']}: {wording.cohort_line(summary['cohort'])}; {wording.design_line(summary['validation'])}"
     )
     screen.print(arms_table(summary))
+    if summary["comparisons"]:
+        screen.print(comparisons_table(summary))
     screen.print(wording.footnote(summary), style="dim")
     for warning in summary["warnings"]:
         screen.print(f"Note: {warning}", style="yellow")

@@ -62,7 +62,8 @@ def running_progress(experiment: Row, tallies: list[Row], leases: Leases, troubl
             **experiment,
             "done": experiment["total"] - remaining - states["failed"],
             "failed": states["failed"],
-            "running": states["running"],
+            # Tasks that travel together are claimed together, but run one at a time.
+            "running": min(states["running"], leases.busy_slots().total()),
             "eta_seconds": None if is_stuck else seconds / max(1, min(slots.total(), remaining)),
             "waiting": waiting,
         }
