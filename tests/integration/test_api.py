@@ -95,3 +95,7 @@ def test_a_bad_submission_is_refused_and_leaves_nothing(web, tmp_path):
     assert (response.status_code, response.json["error"][:17]) == (400, "validation.inner:")
     assert web.get("/api/v1/experiments", headers=USER).json == {"experiments": []}
     assert not list(tmp_path.glob("objects/*/*"))
+
+
+def test_local_slots_refuse_a_pool_that_can_never_come(web):
+    assert "has no GPU" in submit(web, arms={"a": {"model": "svm", "pool": "gpu"}}).json["error"]
